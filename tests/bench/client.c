@@ -67,9 +67,7 @@ static void sync_cell(const Shape *shape, unsigned number) {
 }
 
 /* The calls that cat makes. */
-static void read_cell(const Shape *shape, unsigned number) {
-    char path[PATH_MAX];
-    int file = open_cell(shape, number, O_RDONLY, path);
+static void read_and_close(int file, const char *path) {
     struct stat status;
     check(fstat(file, &status) == 0, path);
     size_t total = 0;
@@ -79,6 +77,17 @@ static void read_cell(const Shape *shape, unsigned number) {
     if (total == 0 || total != (size_t)status.st_size || close(file) != 0) {
         errx(1, "%s: read %zu bytes", path, total);
     }
+}
+
+static void read_cell(const Shape *shape, unsigned number) {
+    char path[PATH_MAX];
+    read_and_close(open_cell(shape, number, O_RDONLY, path), path);
+}
+
+static void read_file(const char *path) {
+    int file = open(path, O_RDONLY);
+    check(file >= 0, path);
+    read_and_close(file, path);
 }
 
 static void make_row(const Shape *shape, unsigned number) {
@@ -104,6 +113,12 @@ static void change_any_cell(const Shape *shape, unsigned number) {
     write_cell(shape, scatter(shape, number));
 }
 
+static void read_any_row(const Shape *shape, unsigned number) {
+    unsigned row = scatter(shape, number) / shape->columns;
+    g_autofree char *path = g_strdup_printf("%s/%07u/.row.json", shape->table, row);
+    read_file(path);
+}
+
 static void miss_row(const Shape *shape, G_GNUC_UNUSED unsigned number) {
     g_autofree char *path = g_strdup_printf("%s/%07u-", shape->table, pick(shape->rows));
     check(access(path, F_OK) != 0 && errno == ENOENT, path);
@@ -125,11 +140,20 @@ static void list_first(const Shape *shape, G_GNUC_UNUSED unsigned number) {
     list(shape->table, 1, 1);
 }
 
-static void list_range(const Shape *shape, G_GNUC_UNUSED unsigned number) {
+static char *path_in_any_range(const Shape *shape, const char *name) {
     unsigned first = pick(shape->rows - RANGE_SIZE);
-    g_autofree char *path =
-        g_strdup_printf("%s/.range/%07u..%07u", shape->table, first, first + RANGE_SIZE);
+    return g_strdup_printf("%s/.range/%07u..%07u/%s", shape->table, first, first + RANGE_SIZE,
+                           name);
+}
+
+static void list_range(const Shape *shape, G_GNUC_UNUSED unsigned number) {
+    g_autofree char *path = path_in_any_range(shape, "");
     list(path, UINT_MAX, RANGE_SIZE);
+}
+
+static void read_range(const Shape *shape, G_GNUC_UNUSED unsigned number) {
+    g_autofree char *path = path_in_any_range(shape, ".rows.csv");
+    read_file(path);
 }
 
 static int compare_times(const void *left, const void *right) {
@@ -174,7 +198,8 @@ static const Operation OPERATIONS[] = {
     {"sync", sync_cell, EACH_CELL}, {"read", read_cell, EACH_CELL},
     {"point", read_any_cell, SOME}, {"first", list_first, SOME},
     {"range", list_range, SOME},    {"change", change_any_cell, SOME},
-    {"absent", miss_row, SOME},
+    {"absent", miss_row, SOME},     {"row", read_any_row, SOME},
+    {"scan", read_range, SOME},
 };
 
 static double time_clients(const Operation *operation, const Shape *shape, guint64 clients) {

@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import random
 import resource
 import tempfile
 from pathlib import Path
 
+from drawn import DrawnTable
 from publish import publish
 from results import HEADER, OURS, table_line
 from stage import BUILD, SIDES, Stage
@@ -23,6 +25,7 @@ SUITES = (
     "latency",
     "followers",
     "storage",
+    "scans",
     "indexes",
     "analysis",
     "bulk",
@@ -42,6 +45,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(known))
     parser.add_argument("--scale", type=float, default=1, help="times the usual size of inputs")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tables", type=int, default=3, help="how many forms of table to draw")
+    parser.add_argument(
+        "--seed", type=int, default=random.randrange(10**6), help="of the first; new for each run"
+    )
     parser.add_argument("--alone", action="store_true", help="leave out the other filesystems")
     parser.add_argument("--directory", type=Path, default=BUILD, help="on the disk to measure")
     parser.add_argument("--publish", action="store_true", help="update docs/performance.md")
@@ -57,12 +64,17 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     sides = (OURS,) if arguments.alone else SIDES
+    seeds = range(arguments.seed, arguments.seed + arguments.tables)
+    for seed in seeds:
+        print(DrawnTable(seed).describe())
     print(HEADER)
     for suite in arguments.suites or SUITES:
         with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.directory) as directory:
-            stage = Stage(Path(directory).resolve(), arguments.scale, arguments.rounds, sides)
+            stage = Stage(
+                Path(directory).resolve(), arguments.scale, arguments.rounds, sides, seeds
+            )
             importlib.import_module(f"suites.{suite}").measure(stage)
-        lines = [table_line(work) for work in stage.works.values()]
+        lines = [table_line(list(line.values())) for line in stage.works.values()]
         print(*lines, sep="\n", flush=True)
         if arguments.publish:
             publish(lines)

@@ -39,7 +39,7 @@ def draw_bar(top: int, name: str, ratio: float, goal: float) -> str:
 def draw_chart(lines: list[str]) -> str:
     """A bar for each goal of beating a peer, on a logarithmic scale, with a tick at the goal."""
     bars: list[str] = []
-    for name, _, _, ratio, goal in map(fields_of, lines):
+    for name, _, _, ratio, _, goal in map(fields_of, lines):
         if ratio and goal and float(goal.split()[0]) >= 1:
             top = LINE_HEIGHT * (len(bars) + 2)
             numbers = float(ratio.replace(",", "")), float(goal.split()[0])

@@ -1,12 +1,13 @@
 """What suites work with: scratch space, mounts of widefs and its peers, and timers."""
 
 import os
+import random
 import resource
 import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,7 +15,7 @@ from shlex import quote
 
 from results import OURS, Work
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
+BUILD = Path(os.environ.get("WIDEFS_BUILD", Path(__file__).resolve().parents[2] / "build"))
 WIDEFS = Path(os.environ.get("WIDEFS", BUILD / "widefs"))
 CLIENT = BUILD / "tests/bench/bench_client"
 FLOOR_DAEMON = BUILD / "tests/bench/floor"
@@ -59,6 +60,10 @@ def seconds(script: str, *arguments: Word, lines: int | None = None) -> float:
     return took
 
 
+def megabytes(*files: Path) -> float:
+    return sum(file.stat().st_blocks for file in files) * 512 / 1e6
+
+
 @dataclass
 class Shape:
     """A table for bench_client."""
@@ -66,6 +71,12 @@ class Shape:
     rows: int
     columns: int = 10
     size: int = 100
+
+    @staticmethod
+    def drawn(seed: int, cells: int) -> "Shape":
+        dice = random.Random(seed)
+        columns = dice.randint(3, 20)
+        return Shape(max(1, cells // columns), columns, round(10 * 50 ** dice.random()))
 
     def overtaxes(self) -> tuple[str, ...]:
         """The sides that keep a descriptor for each file, if they cannot have so many."""
@@ -141,7 +152,10 @@ class Stage:
     scale: float
     rounds: int
     sides: tuple[str, ...]
-    works: dict[str, Work] = field(default_factory=dict)
+    seeds: range
+    # For each line of the results, the work on each seed's input, or under None on a fixed one.
+    works: dict[str, dict[int | None, Work]] = field(default_factory=dict)
+    seed: int | None = None
 
     def sized(self, usual: int) -> int:
         return max(1, round(usual * self.scale))
@@ -150,7 +164,33 @@ class Stage:
         self, name: str, unit: str, peers: tuple[str, ...] = (), goal: float | None = None
     ) -> Work:
         """The line of that name, which is added when it is first asked for."""
-        return self.works.setdefault(name, Work(name, unit, peers, goal))
+        line = self.works.setdefault(name, {})
+        return line.setdefault(self.seed, Work(name, unit, peers, goal))
+
+    def draws(self) -> Iterator[int]:
+        """Each seed. What is measured until the next one comes counts for that seed's input."""
+        for seed in self.seeds:
+            self.seed = seed
+            yield seed
+        self.seed = None
+
+    def race(
+        self,
+        name: str,
+        timers: dict[str, Callable[[], float]],
+        goals: dict[str, float | None],
+    ) -> None:
+        """Times each side in turn. The timers give seconds."""
+        for side in self.turns(*timers):
+            self.add_beside(name, "ms", goals, side, timers[side]() * 1000)
+
+    def add_beside(
+        self, name: str, unit: str, goals: dict[str, float | None], side: str, value: float
+    ) -> None:
+        """For work with a goal against each of several peers, and so a line for each."""
+        for peer, goal in goals.items():
+            if side in (OURS, peer):
+                self.work(f"{name}, beside {peer}", unit, (peer,), goal).add(value, side)
 
     def turns(self, *sides: str, without: tuple[str, ...] = ()) -> Iterator[str]:
         """Each side once a round, so that a slow minute is not charged to one of them."""

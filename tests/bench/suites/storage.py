@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 
 from results import OURS
-from stage import Shape, Stage, mounted, run, seconds
-from tables import load
-
-from suites.bulk import megabytes, write_people
+from stage import Shape, Stage, megabytes, mounted, run, seconds
+from tables import load, samples
 
 WITHOUT = "without"
 
@@ -32,9 +30,7 @@ def measure_bloom(stage: Stage) -> None:
         stage.work("bloom: read from disk for 1,000", "MB", (WITHOUT,)).add(read / 1e6, side)
 
 
-def measure_compression(stage: Stage) -> None:
-    text = stage.directory / "people.csv"
-    write_people(text, stage.sized(1_000_000))
+def measure_compression(stage: Stage, text: Path) -> None:
     for side in stage.turns(OURS, WITHOUT):
         with stage.scratch() as scratch:
             for name, script in (("write", 'mkdir "$1"; cp "$2" "$1"/d:'), ("read", 'cat "$1"/d:')):
@@ -42,8 +38,7 @@ def measure_compression(stage: Stage) -> None:
                     table = mount.namespace / "t"
                     table.mkdir(exist_ok=True)
                     os.setxattr(table, "user.compression", b"zstd" if side == OURS else b"none")
-                    title = f"zstd: {name} {megabytes(text):.0f} MB of CSV"
-                    work = stage.work(title, "s", (WITHOUT,))
+                    work = stage.work(f"zstd: {name} a CSV file as a cell", "s", (WITHOUT,))
                     work.add(seconds(script, table / "r", text), side)
                     run("cmp", text, table / "r/d:")
             size = megabytes(scratch / "db/data.mdb")
@@ -52,4 +47,5 @@ def measure_compression(stage: Stage) -> None:
 
 def measure(stage: Stage) -> None:
     measure_bloom(stage)
-    measure_compression(stage)
+    for sample in samples(stage):
+        measure_compression(stage, sample.csv)

@@ -7,9 +7,7 @@ import os
 import time
 
 from results import OURS
-from stage import WIDEFS, Shape, Stage, mounted, run
-
-from suites.bulk import megabytes
+from stage import WIDEFS, Shape, Stage, megabytes, mounted, run
 
 
 def measure(stage: Stage) -> None:
