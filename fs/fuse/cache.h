@@ -9,6 +9,11 @@
 
 #include "fs/fuse/node.h"
 
+enum {
+    /* Up to this size a file is sent with its open, which saves the kernel asking for it. */
+    CACHE_LARGEST_SENT_AHEAD = 32 << 10
+};
+
 /* Fills in a reply with the node's status, and records whether the kernel may cache it. */
 void cache_give_status(Filesystem *fs, Node *node, const Status *status,
                        struct fuse_entry_param *reply);

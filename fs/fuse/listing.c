@@ -28,6 +28,8 @@ struct Listing {
     GString *position;
     GArray *entries;
     Arena arena;
+    /* The last page had room to spare, so nothing follows it. */
+    bool is_last_page;
 
     /* The state of the page that is being filled. */
     fuse_req_t fuse;
@@ -56,6 +58,7 @@ bool listing_add(Listing *listing, Bytes name, mode_t format, uint64_t id, Bytes
     *bytes_copy(text, name) = '\0';
     size_t size = encoded_size(listing, (const char *)text);
     if (size > listing->room) {
+        listing->is_last_page = false;
         return false;
     }
     listing->room -= size;
@@ -80,7 +83,14 @@ static void seek(Listing *listing, uint64_t offset) {
 
 static void fill_page(Request *request, Listing *listing, uint64_t offset) {
     Node *directory = listing->handle.node;
+    bool is_at_end =
+        listing->is_last_page && offset == listing->first_offset + listing->entries->len;
     seek(listing, offset);
+    /* Every listing ends with an empty page. It takes no search once the end is known. */
+    if (is_at_end) {
+        return;
+    }
+    listing->is_last_page = true;
     bool skips = listing->to_skip > DOT_ENTRIES;
     if (listing->position->len == 0) {
         const Node *parent = directory->parent != NULL ? directory->parent : directory;
@@ -95,6 +105,7 @@ static void fill_page(Request *request, Listing *listing, uint64_t offset) {
     }
     if (!request_ok(request)) {
         g_array_set_size(listing->entries, 0);
+        listing->is_last_page = false;
         /* The position is short of the offset, so another try must count from the start. */
         listing->first_offset = skips ? 0 : offset;
     }

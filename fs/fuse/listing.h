@@ -12,5 +12,8 @@
  */
 Bytes listing_position(const Listing *listing);
 
-/* Adds an entry. Returns false, without adding it, if the page has no room for it. */
+/*
+ * Adds an entry. Returns false, without adding it, if the page has no room for it. A `list` that
+ * stops before that has reached the end of the directory.
+ */
 bool listing_add(Listing *listing, Bytes name, mode_t format, uint64_t id, Bytes position);

@@ -107,6 +107,20 @@ void request_unlock(Request *request) {
     release_lock(request);
 }
 
+static bool give_up(G_GNUC_UNUSED Cancellation *cancellation, Error *error) {
+    return error_set_quiet(error, EINTR);
+}
+
+bool request_try_quickly(Request *request, RequestWork *work, void *context) {
+    Cancellation usual = request->cancellation;
+    request->cancellation.check = give_up;
+    work(request, context);
+    request->cancellation = usual;
+    bool is_done = request_ok(request);
+    error_clear(&request->error);
+    return is_done;
+}
+
 static bool is_in_moving_node(const Request *request) {
     for (const Node *node = request->node; node != NULL; node = node->parent) {
         if (node->is_moving) {

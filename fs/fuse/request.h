@@ -86,6 +86,14 @@ void request_allow_unlock(Request *request);
  */
 void request_unlock(Request *request);
 
+typedef void RequestWork(Request *request, void *context);
+
+/*
+ * Does optional work if it is quick. Where a scan or a wait in the store would release the lock,
+ * the work fails instead. Returns false after any failure, which is then forgotten.
+ */
+bool request_try_quickly(Request *request, RequestWork *work, void *context);
+
 /* Takes the lock again. End all transactions first. Returns request_ok. */
 bool request_relock(Request *request);
 

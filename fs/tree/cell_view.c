@@ -145,7 +145,7 @@ static bool render_json(Request *request, Node *file, GeneratedFile *generated) 
 }
 
 static const NodeType CELL_COUNT_TYPE = {GENERATED_FILE(generated_stat), .render = render_count};
-static const NodeType CELLS_JSON_TYPE = {GENERATED_FILE(generated_stat), .render = render_json};
+static const NodeType CELLS_JSON_TYPE = {EARLY_GENERATED_FILE, .render = render_json};
 
 #define CELL_VIEW_REFUSAL                                                                          \
     "a view holds only links to cells; change the cell through its link, or in the row"

@@ -133,6 +133,24 @@ bool generated_prepare(Request *request, Node *node) {
     return file->generated != NULL || request_missing(request);
 }
 
+static void prepare_node(Request *request, void *node) {
+    generated_prepare(request, node);
+}
+
+bool generated_init_early(Request *request, Node *node) {
+    if (!generated_check_reader(request, node)) {
+        return false;
+    }
+    /* A read from a cluster is never quick. */
+    if (store_capabilities(request->fs->store)->reads_are_remote) {
+        return true;
+    }
+    if (!request_try_quickly(request, prepare_node, node)) {
+        ((GeneratedNode *)node)->renderings = 0;
+    }
+    return true;
+}
+
 bool generated_has_status(const Node *node, Status *status) {
     const GeneratedNode *file = (const GeneratedNode *)node;
     const GeneratedFile *generated = file->generated;
@@ -179,6 +197,27 @@ static void close_generated(Filesystem *fs, Handle *handle) {
 static const HandleType GENERATED_HANDLE = {
     .size = sizeof(Handle), .read = read_generated, .free = close_generated};
 
+/* Gives the kernel what it needs at a rendering's first open. Returns whether that is all pages. */
+static bool send_ahead(Request *request, Handle *handle) {
+    GeneratedNode *file = (GeneratedNode *)handle->node;
+    uint64_t size = size_of(file->generated);
+    if (size == 0) {
+        return false;
+    }
+    /* sendfile goes by the size that the kernel has, which storing the last byte sets. */
+    if (!cache_has_status(&file->node)) {
+        cache_store(request->fs, &file->node, size - 1,
+                    read_generated(request, handle, size - 1, 1));
+        return false;
+    }
+    /* The node may still have pages of an earlier rendering. */
+    if (size > CACHE_LARGEST_SENT_AHEAD || file->renderings > 1) {
+        return false;
+    }
+    Bytes whole = read_generated(request, handle, 0, (size_t)size);
+    return request_ok(request) && cache_store(request->fs, &file->node, 0, whole);
+}
+
 Handle *generated_open(Request *request, Node *node, struct fuse_file_info *file) {
     GeneratedNode *opened = (GeneratedNode *)node;
     if ((file->flags & O_ACCMODE) != O_RDONLY || (file->flags & O_TRUNC) != 0) {
@@ -190,13 +229,12 @@ Handle *generated_open(Request *request, Node *node, struct fuse_file_info *file
     }
     stop_waiting(request->fs, opened);
     Handle *handle = handle_new(request, node, &GENERATED_HANDLE);
-    uint64_t size = size_of(opened->generated);
-    file->direct_io = cache_is_wasted_on(request->fs, size);
-    file->keep_cache = opened->openings > 0;
+    file->direct_io = cache_is_wasted_on(request->fs, size_of(opened->generated));
     opened->openings++;
-    /* sendfile goes by the size that the kernel has, which storing the last byte sets. */
-    if (opened->openings == 1 && size > 0 && !cache_has_status(node)) {
-        cache_store(request->fs, node, size - 1, read_generated(request, handle, size - 1, 1));
+    if (opened->openings == 1) {
+        file->keep_cache = send_ahead(request, handle);
+    } else {
+        file->keep_cache = true;
     }
     return handle;
 }

@@ -51,6 +51,7 @@ bool generated_stat(Request *request, Node *node, Status *status);
 bool generated_has_status(const Node *node, Status *status);
 
 bool generated_check_reader(Request *request, Node *node);
+bool generated_init_early(Request *request, Node *node);
 bool generated_prepare(Request *request, Node *node);
 bool generated_is_outdated(Request *request, Node *node);
 Handle *generated_open(Request *request, Node *node, struct fuse_file_info *file);
@@ -62,4 +63,12 @@ void generated_free(Filesystem *fs, Node *node);
 
 #define GENERATED_FILE(stat_function)                                                              \
     GENERATED_FILE_OPERATIONS, .init = generated_check_reader, .stat = (stat_function),            \
+                               .is_outdated = generated_is_outdated
+
+/*
+ * A file that is rendered at its lookup, if that is quick. The kernel then knows its size and is
+ * sent its bytes with the open, which saves two requests. `render` must have no side effect.
+ */
+#define EARLY_GENERATED_FILE                                                                       \
+    GENERATED_FILE_OPERATIONS, .init = generated_init_early, .stat = generated_stat,               \
                                .is_outdated = generated_is_outdated

@@ -1,6 +1,8 @@
 #include "store/base/arena.h"
 
 enum {
+    /* Most arenas need no more, and the C library keeps blocks this small ready for each thread. */
+    FIRST_BLOCK = 1000,
     SMALLEST_BLOCK = 8 << 10,
     LARGEST_BLOCK = 1 << 20,
     ALIGNMENT = 8,
@@ -21,7 +23,8 @@ static void use_block(Arena *arena, ArenaBlock *block) {
 void *arena_take(Arena *arena, size_t size) {
     size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left || arena->blocks == NULL) {
-        size_t usual = CLAMP(arena->used, SMALLEST_BLOCK, LARGEST_BLOCK);
+        size_t usual =
+            arena->blocks == NULL ? FIRST_BLOCK : CLAMP(arena->used, SMALLEST_BLOCK, LARGEST_BLOCK);
         size_t block_size = MAX(size, usual);
         ArenaBlock *block = g_malloc(sizeof *block + block_size);
         block->older = arena->blocks;

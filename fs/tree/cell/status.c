@@ -7,8 +7,6 @@
 #include <fcntl.h>
 
 enum {
-    /* Up to this size a value is sent with the open, which saves the kernel asking for it. */
-    LARGEST_SENT_AHEAD = 32 << 10,
     LONGEST_FLIGHT_MICROS = 5 * G_USEC_PER_SEC,
 };
 
@@ -213,7 +211,7 @@ static void choose_for_reader(Request *request, CellHandle *handle, struct fuse_
         kernel->pages_fingerprint = 0;
         /* A new mtime would make the kernel drop what was sent. */
         if (status_is_current && kernel->size_is_certain && kernel->size == size &&
-            cell->handles[ROLE_READER] == 1 && size > 0 && size <= LARGEST_SENT_AHEAD) {
+            cell->handles[ROLE_READER] == 1 && size > 0 && size <= CACHE_LARGEST_SENT_AHEAD) {
             send_ahead(request, cell, view);
         }
     }

@@ -23,7 +23,7 @@ static bool render_rows(Request *request, Node *file, GeneratedFile *generated) 
     return view_read(request, file, write_rows, &rendering);
 }
 
-const NodeType ROWS_FILE_TYPE = {GENERATED_FILE(generated_stat), .render = render_rows};
+const NodeType ROWS_FILE_TYPE = {EARLY_GENERATED_FILE, .render = render_rows};
 
 static bool write_row(Table *table, const View *view, void *context) {
     const Rendering *rendering = context;
@@ -39,7 +39,7 @@ static bool render_row(Request *request, Node *file, GeneratedFile *generated) {
     return view_read(request, file, write_row, &rendering);
 }
 
-const NodeType ROW_JSON_TYPE = {GENERATED_FILE(generated_stat), .render = render_row};
+const NodeType ROW_JSON_TYPE = {EARLY_GENERATED_FILE, .render = render_row};
 
 static bool render_versions(Request *request, Node *file, GeneratedFile *generated) {
     g_auto(Txn) txn = {0};
