@@ -243,3 +243,26 @@ with open(link + "/f:a", "w") as cell:
 assert os.path.islink(link)' "$T/.prefix/a/a1"
     assert_lines "$T/a1/f:a" again
 }
+
+# Small files are rendered at their lookup and sent with their open, and larger ones are not.
+test_generated_files_are_whole_and_current_at_every_size() {
+    local rows
+    mkdir -p "$T"
+    for rows in 1 500 1000 1100 3000; do
+        seq -f "%04g,round $rows of a table that grows and changes" "$rows" |
+            cat <(echo key,d:a) - >expected
+        cp expected "$T/.import.csv"
+        cmp expected <(tr -d '\r' <"$T/.rows.csv")
+        assert_equal "$(stat -c %s "$T/.rows.csv")" "$(wc -c <"$T/.rows.csv")"
+        assert_matches "$(cat "$T/0001/.row.json")" "round $rows of"
+    done
+}
+
+test_a_listing_that_has_ended_starts_afresh_when_it_is_rewound() {
+    mkdir -p "$T/a"
+    assert_equal "$(python3 -c 'import os, sys
+directory = os.open(sys.argv[1], os.O_RDONLY)
+for key in "bc":
+    print(*os.listdir(directory), end=";")
+    os.mkdir(key, dir_fd=directory)' "$T")" 'a;a b;'
+}
