@@ -78,7 +78,7 @@ void index_check_table(Table *table, const char *path, CheckReport *report, void
         if (index->record->state == INDEX_ACTIVE) {
             check_index(table, index);
         }
-        if (error->code == EIO) {
+        if (error_is_damage(error)) {
             g_autofree char *place =
                 g_strdup_printf("%s/.index/%.*s", path, BYTES_FORMAT(index->record->name));
             check_report_add(report, place, error->message);

@@ -129,7 +129,7 @@ static bool next_to_delete(Txn *txn, EngineScan *scan, const KeyRange *range, By
         if (engine_next(scan, key, record)) {
             return true;
         }
-        if (txn->error->code != EIO || key->size == 0 || txn->bulk) {
+        if (!error_is_damage(txn->error) || key->size == 0 || txn->bulk) {
             break;
         }
         error_clear(txn->error);

@@ -242,7 +242,7 @@ static bool wait_for_work(Janitor *janitor) {
  * reclaimed. After any other failure, retries the pass later.
  */
 static void recover(Janitor *janitor, Pass *pass, Error *error) {
-    bool damaged = error->code == EIO && pass->attempt.current.size > 0;
+    bool damaged = error_is_damage(error) && pass->attempt.current.size > 0;
     if (damaged && pass->budget > 1) {
         pass->budget = 1;
         return;

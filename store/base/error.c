@@ -29,5 +29,6 @@ bool error_add_context(Error *error, const char *format, ...) {
     va_end(arguments);
     Error inner = *error;
     error_clear(error);
+    error->may_pass = inner.may_pass;
     return error_set(error, inner.code, "%s: %s", context, inner.message);
 }

@@ -20,6 +20,11 @@ static inline bool error_is_set(const Error *error) {
     return error->code != 0;
 }
 
+/* Whether stored data is damaged, and not just out of reach. */
+static inline bool error_is_damage(const Error *error) {
+    return error->code == EIO && !error->may_pass;
+}
+
 static inline void error_clear(Error *error) {
     error->code = 0;
     error->may_pass = false;

@@ -75,7 +75,7 @@ void checker_note_mend(Checker *checker, Mend mend) {
 }
 
 bool checker_recover(Checker *checker) {
-    if (checker->txn->error->code != EIO) {
+    if (!error_is_damage(checker->txn->error)) {
         return false;
     }
     error_clear(checker->txn->error);

@@ -78,8 +78,28 @@ static void a_repair_counts_references_anew(void **state) {
     assert_int_equal(test_store_count(store, SPACE_BLOBS), 0);
 }
 
+static bool lose_contact(G_GNUC_UNUSED Cancellation *cancellation, Error *error) {
+    error_set(error, EIO, "no answer");
+    error->may_pass = true;
+    return error_add_context(error, "shard 1");
+}
+
+static void an_outage_is_not_reported_as_damage(void **state) {
+    TestStore *store = *state;
+    put_large_value(store);
+    Caller caller = store->caller;
+    caller.cancellation = &(Cancellation){lose_contact, UINT_MAX};
+    g_auto(CheckReport) report = {0};
+    g_auto(Txn) txn = {0};
+    assert_true(store_read(&caller, &txn));
+    assert_false(check_store(&txn, NULL, NULL, &report));
+    assert_int_equal(report.problems, 0);
+    assert_error(&store->error, EIO, "shard 1: no answer");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        STORE_TEST(an_outage_is_not_reported_as_damage),
         STORE_TEST(other_damage_hides_no_orphan),
         STORE_TEST(a_repair_counts_references_anew),
     };

@@ -100,9 +100,9 @@ static bool report(const bson_error_t *problem, Error *error) {
             problem->message);
     }
     if (is_too_old(problem)) {
-        return error_set(error, EIO,
-                         "the read took longer than the cluster keeps a snapshot; raise its "
-                         "minSnapshotHistoryWindowInSeconds");
+        return cluster_has_failed(
+            error, "the read took longer than the cluster keeps a snapshot; raise its "
+                   "minSnapshotHistoryWindowInSeconds");
     }
     if (is_server_error(problem, OUT_OF_DISK_SPACE)) {
         return error_set(error, ENOSPC,
