@@ -78,11 +78,6 @@ static bool same_row(const Place *from, const Place *to) {
     return from->table == to->table && bytes_equal(from->row, to->row);
 }
 
-bool move_cell(const Place *from, const Place *to) {
-    g_autoptr(Predecessor) left = NULL;
-    return move_cell_over(from, to, NULL, &left);
-}
-
 bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to) {
     Cell cell;
     if (!cell_tidy(edit, from, &cell)) {
@@ -93,8 +88,8 @@ bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to) {
     return txn_ok(row_edit_txn(edit));
 }
 
-bool move_cell_over(const Place *from, const Place *to, const Predecessor *predecessor,
-                    Predecessor **left) {
+bool move_cell(const Place *from, const Place *to, const Predecessor *predecessor,
+               Predecessor **left) {
     *left = NULL;
     Txn *txn = from->table->txn;
     g_auto(RowEdit) source = {0};

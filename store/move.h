@@ -13,16 +13,13 @@ typedef struct {
  * Renames a cell. If the target exists, the value becomes its newest version, and the target keeps
  * its TTL unless the source has one. If the target does not exist, the source's history moves
  * along. A cell that becomes a loose file is a backup, until its old column is written again.
+ *
+ * If the target does not exist, `predecessor` (which may be NULL) stands in for it. Sets `left` to
+ * the predecessor that the source name leaves behind, or NULL. The caller frees `left`, also on
+ * failure.
  */
-bool move_cell(const Place *from, const Place *to);
-
-/*
- * Like move_cell, but if the target does not exist, `predecessor` (which may be NULL) stands in for
- * it. Sets `left` to the predecessor that the source name leaves behind, or NULL. The caller frees
- * `left`, also on failure.
- */
-bool move_cell_over(const Place *from, const Place *to, const Predecessor *predecessor,
-                    Predecessor **left);
+bool move_cell(const Place *from, const Place *to, const Predecessor *predecessor,
+               Predecessor **left);
 
 /* The same as move_cell within the row of an edit, which may go on with other changes. */
 bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to);

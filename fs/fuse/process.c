@@ -54,6 +54,10 @@ pid_t process_of_thread(pid_t thread) {
     return (pid_t)number_after(status, "\nTgid:", 10);
 }
 
+char *process_name(pid_t thread) {
+    return g_strchomp(read_proc(thread, "comm"));
+}
+
 bool process_is_inspectable(pid_t thread) {
     /* The kernel guards this link as it does the descriptors and the exit status. */
     g_autofree char *path = proc_path(thread, "ns/user");

@@ -30,6 +30,9 @@ bool file_id_of_path(const char *path, FileId *file);
 /* 0 if the thread has ended or cannot be seen. */
 pid_t process_of_thread(pid_t thread);
 
+/* The name of the thread's program, which is empty if it cannot be seen. The caller frees it. */
+char *process_name(pid_t thread);
+
 /* Whether the daemon may see the thread's descriptors and exit status. */
 bool process_is_inspectable(pid_t thread);
 

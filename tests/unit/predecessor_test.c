@@ -18,8 +18,8 @@ static void take_away(Txn *txn, void *context) {
     Table *table = table_named(txn, "t");
     predecessor_free(step->predecessor);
     if (step->row.size > 0) {
-        move_cell_over(&(Place){table, LITERAL("r"), COLUMN},
-                       &(Place){table, step->row, step->column}, NULL, &step->predecessor);
+        move_cell(&(Place){table, LITERAL("r"), COLUMN}, &(Place){table, step->row, step->column},
+                  NULL, &step->predecessor);
         return;
     }
     g_auto(RowEdit) edit = {0};
@@ -34,8 +34,8 @@ static void take_name(Txn *txn, void *context) {
     Table *table = table_named(txn, "t");
     if (step->row.size > 0) {
         g_autoptr(Predecessor) left = NULL;
-        move_cell_over(&(Place){table, step->row, step->column},
-                       &(Place){table, LITERAL("r"), COLUMN}, step->predecessor, &left);
+        move_cell(&(Place){table, step->row, step->column}, &(Place){table, LITERAL("r"), COLUMN},
+                  step->predecessor, &left);
         return;
     }
     g_auto(RowEdit) edit = {0};

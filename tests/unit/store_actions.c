@@ -136,8 +136,14 @@ static void move(Table *table, const Path *from, const char *target) {
     Place source = {table, from->row, column_bytes(&from->column)};
     Place place = {find_table(table->txn, to.table, &(Directory){0}), to.row,
                    column_bytes(&to.column)};
-    if (place.table != NULL) {
-        (from->column.size > 0 ? move_cell : move_row)(&source, &place);
+    if (place.table == NULL) {
+        return;
+    }
+    if (from->column.size > 0) {
+        g_autoptr(Predecessor) left = NULL;
+        move_cell(&source, &place, NULL, &left);
+    } else {
+        move_row(&source, &place);
     }
 }
 

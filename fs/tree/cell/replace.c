@@ -172,7 +172,7 @@ static void rename_file(Txn *txn, void *context) {
         error_set_quiet(txn->error, EEXIST);
         return;
     }
-    move_cell_over(&from, &to, renaming->of_target, &renaming->of_source);
+    move_cell(&from, &to, renaming->of_target, &renaming->of_source);
     Row row;
     Cell cell;
     if (address_read(txn, &rename->to, &row, &cell)) {
@@ -200,12 +200,7 @@ static const char *const EDITORS[] = {
 };
 
 bool replace_is_by_editor(const Request *request) {
-    g_autofree char *path = g_strdup_printf("/proc/%d/comm", request->thread);
-    g_autofree char *name = NULL;
-    if (!g_file_get_contents(path, &name, NULL, NULL)) {
-        return false;
-    }
-    g_strchomp(name);
+    g_autofree char *name = process_name(request->thread);
     for (size_t i = 0; i < G_N_ELEMENTS(EDITORS); i++) {
         if (g_pattern_match_simple(EDITORS[i], name)) {
             return true;
