@@ -44,7 +44,7 @@ static void wire_scan(Wire *wire, ScanOptions *scan) {
 }
 
 static void wire_action(Wire *wire, CellAction *action) {
-    WIRE_NUMBER(wire, action->kind, ACTION_RENAME);
+    WIRE_NUMBER(wire, action->kind, ACTION_KIND_COUNT - 1);
     wire_bytes(wire, &action->column);
     wire_bytes(wire, &action->content.bytes);
     wire_bool(wire, &action->content.exact);
@@ -123,7 +123,7 @@ static void wire_alteration(Wire *wire, Alteration *alteration) {
         wire_array(wire, alteration->changes, &alteration->count, sizeof *alteration->changes);
     for (size_t i = 0; i < alteration->count; i++) {
         SchemaChange *change = &alteration->changes[i];
-        WIRE_NUMBER(wire, change->kind, ALTER_DROP_TABLE);
+        WIRE_NUMBER(wire, change->kind, ALTER_KIND_COUNT - 1);
         wire_bytes(wire, &change->name);
         wire_bytes(wire, &change->argument);
         WIRE_NUMBER(wire, change->setting, SETTING_COUNT - 1);

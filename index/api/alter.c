@@ -138,6 +138,8 @@ static void apply_in_order(Table *table, const SchemaChange *change, bool hbase_
     case ALTER_DROP_TABLE:
         /* These come before or after the rest. */
         break;
+    case ALTER_KIND_COUNT:
+        g_assert_not_reached();
     }
 }
 

@@ -28,6 +28,8 @@ typedef enum {
 
     ALTER_SPLIT,      /* starts a region of a cluster at the row key in `argument` */
     ALTER_DROP_TABLE, /* under HBase's rules, a quiet EBUSY unless it is disabled */
+
+    ALTER_KIND_COUNT,
 } SchemaChangeKind;
 
 typedef struct {

@@ -17,6 +17,8 @@ typedef enum {
     ACTION_APPEND,
     /* Gives a cell another column, with its history. EEXIST if the row has both. */
     ACTION_RENAME,
+
+    ACTION_KIND_COUNT,
 } CellActionKind;
 
 /* Which cells a delete looks at. */
