@@ -5,6 +5,7 @@
 #include "store/journal/dropped.h"
 #include "store/journal/snapshots.h"
 #include "store/row.h"
+#include "store/row_count.h"
 
 #include <sys/stat.h>
 
@@ -141,6 +142,7 @@ bool catalog_create(Txn *txn, uint64_t parent, Bytes name, Access access, Direct
                            .access = access};
     if (parent != ROOT_ID) {
         created->revision = table_create_schema(txn, created->id);
+        row_count_set(txn, created->id, 0);
     }
     add_name(txn, created);
     catalog_set_mtime(txn, created->id, txn->clock);
@@ -163,6 +165,8 @@ static void erase(Txn *txn, const Directory *directory) {
 void catalog_erase_table(Table *table) {
     Txn *txn = table->txn;
     table_erase_schema(table);
+    Key key;
+    txn_delete(txn, row_count_key(&key, table->id));
     garbage_add(txn, GARBAGE_TABLE, table->id);
     txn_schedule(txn, CHORE_EXPIRY, txn->now);
 }

@@ -1,6 +1,6 @@
 #include "store/copy.h"
 
-#include "store/keys.h"
+#include "store/row_count.h"
 
 /* Small enough for any engine to hold until the commit, and large enough to be worth a sync. */
 enum {
@@ -71,6 +71,10 @@ static bool next_record(const Copy *copy, EngineScan *scan, Bytes *key, Bytes *v
     return false;
 }
 
+static bool is_row_count(Bytes key) {
+    return key.size > 1 && key.data[0] == SPACE_CATALOG && key.data[1] == CATALOG_ROW_COUNT;
+}
+
 /* Returns false if the batch is full or has failed. */
 static bool copy_range(Copy *copy, EngineTxn *target) {
     Place *place = &copy->attempt;
@@ -82,7 +86,10 @@ static bool copy_range(Copy *copy, EngineTxn *target) {
             range_keep_from(&place->left, key);
             return false;
         }
-        engine_put(target, key, value);
+        /* A count that the target's writers leave alone would be wrong after a copy back. */
+        if (row_count_is_kept_by(engine_of(target)) || !is_row_count(key)) {
+            engine_put(target, key, value);
+        }
         place->records++;
         place->bytes += key.size + value.size;
         copy->progress->records = place->records;

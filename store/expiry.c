@@ -1,5 +1,6 @@
 #include "store/expiry.h"
 
+#include "store/base/numbering.h"
 #include "store/cell_edit.h"
 #include "store/row_write.h"
 #include "store/store_private.h"
@@ -59,6 +60,51 @@ bool expiry_is_due(Table *table) {
     return expiry_first_from(table, 0) <= table->txn->now;
 }
 
+/*
+ * Turns an entry's value into the key of its row. False if the entry is of a cell whose row has
+ * left the table.
+ */
+static bool find_row_key(Table *table, Bytes entry, Bytes *row_key) {
+    if (entry.size <= COLUMN_OFFSET) {
+        return true;
+    }
+    uint64_t home = 0;
+    bool is_located = row_locate(table->txn, key_number_at(entry, ROW_OFFSET), &home, row_key);
+    return is_located && home == table->id;
+}
+
+bool expiry_count_rows(Table *table, uint64_t most_entries, uint64_t *count) {
+    Txn *txn = table->txn;
+    KeyRange due;
+    range_set_all(&due);
+    key_add_number(&due.high, (uint64_t)txn->now + 1);
+    Key prefix;
+    g_autoptr(EngineScan) scan =
+        txn_scan_under(txn, key_of_queue(&prefix, QUEUE_EXPIRY, table->id), &due);
+    /* A wide row has an entry for each cell, and must be counted once. */
+    Numbering keys = {0};
+    uint64_t entries = 0;
+    Bytes entry;
+    Bytes key;
+    while (entries <= most_entries && engine_next(scan, &entry, &key)) {
+        entries++;
+        if (find_row_key(table, entry, &key)) {
+            numbering_add(&keys, key);
+        }
+        cancellation_step(txn->cancellation, txn->error);
+    }
+    *count = 0;
+    for (size_t i = 0; entries <= most_entries && i < keys.count && txn_ok(txn); i++) {
+        Row row;
+        if (row_get_stored(table, keys.items[i], &row)) {
+            *count += !row_is_live(&row);
+        }
+        cancellation_step(txn->cancellation, txn->error);
+    }
+    numbering_free(&keys);
+    return entries <= most_entries && txn_ok(txn);
+}
+
 static void reap_row(RowEdit *edit) {
     Cell cell;
     if (!edit->row.wide) {
@@ -71,13 +117,8 @@ static void reap_row(RowEdit *edit) {
 }
 
 static void reap_entry(Table *table, RowEdit *edit, Bytes entry, Bytes row_key) {
-    uint64_t row = key_number_at(entry, ROW_OFFSET);
     Bytes column = bytes_skip(entry, COLUMN_OFFSET);
-    uint64_t home = table->id;
-    if (column.size > 0 && !row_locate(table->txn, row, &home, &row_key)) {
-        return;
-    }
-    if (home != table->id || !row_edit_begin(edit, table, row_key)) {
+    if (!find_row_key(table, entry, &row_key) || !row_edit_begin(edit, table, row_key)) {
         return;
     }
     Cell cell;

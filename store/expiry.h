@@ -17,5 +17,11 @@ Millis expiry_first_from(Table *table, Millis time);
 
 bool expiry_is_due(Table *table);
 
+/*
+ * Counts the rows that have expired and are not reclaimed yet. Gives up, and returns false, if more
+ * than `most_entries` entries are due.
+ */
+bool expiry_count_rows(Table *table, uint64_t most_entries, uint64_t *count);
+
 /* Reclaims what has expired, and schedules the janitor for the next deadline. */
 void expiry_reap(Txn *txn, ChoreStep *step);

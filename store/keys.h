@@ -6,6 +6,7 @@
  *   CATALOG 'l' id                           how far back the past is exact without a journal
  *   CATALOG 'n' parent name                  the id of a namespace or table
  *   CATALOG 'o' id                           its name, access and schema revision
+ *   CATALOG 'r' id                           how many rows a table stores; see row_count.h
  *   CATALOG 's' id                           a table's schema
  *   CATALOG 't' id                           its modification time
  *   CATALOG 'u'                              present while a copy into the store is unfinished
@@ -33,6 +34,7 @@ typedef enum {
     CATALOG_LOSS = 'l',
     CATALOG_NAME = 'n',
     CATALOG_OBJECT = 'o',
+    CATALOG_ROW_COUNT = 'r',
     CATALOG_SCHEMA = 's',
     CATALOG_MTIME = 't',
     CATALOG_UNFINISHED = 'u',

@@ -204,6 +204,7 @@ static void write_wide(RowEdit *edit) {
 }
 
 void row_write(RowEdit *edit) {
+    edit->row.table->added_rows += edit->exists - edit->existed;
     if (!edit->exists) {
         Key key;
         txn_delete(row_edit_txn(edit), row_edit_head_key(edit, &key));

@@ -20,6 +20,7 @@ struct Table {
     bool is_dropped;
 
     /* Private to the store. */
+    int64_t added_rows; /* by this transaction, less those that it removed */
     bool touched;
     bool erased;
     bool was_revived;

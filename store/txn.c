@@ -2,6 +2,7 @@
 #include "store/engine/overlay.h"
 #include "store/janitor.h"
 #include "store/journal/recorder.h"
+#include "store/row_count.h"
 #include "store/store_private.h"
 #include "store/timestamp.h"
 
@@ -160,6 +161,7 @@ static void run_body(EngineTxn *engine, void *context) {
     }
     if (txn_ok(&attempt->txn)) {
         recorder_finish_txn(&attempt->txn);
+        row_counts_save(&attempt->txn);
     }
 }
 

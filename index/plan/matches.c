@@ -4,6 +4,7 @@
 #include "index/plan/filter.h"
 #include "index/plan/parallel.h"
 #include "index/plan/table_walk.h"
+#include "store/row_count.h"
 
 enum {
     /* What matches_pause returns, unless it returns the name of a cached set, which is odd. */
@@ -337,8 +338,11 @@ bool matches_next(Matches *matches, Row *row) {
 }
 
 uint64_t matches_count(Matches *matches) {
-    matches->only_counts = true;
     uint64_t count = 0;
+    if (query_takes_all(matches->query) && row_count_live(matches->query->table, &count)) {
+        return count;
+    }
+    matches->only_counts = true;
     Row row;
     while (matches->next(matches, &row)) {
         count++;

@@ -24,6 +24,10 @@ typedef struct {
     bool is_slice;
 } Query;
 
+static inline bool query_takes_all(const Query *query) {
+    return query->expr == NULL && query->range->low.size == 0 && query->range->high.size == 0;
+}
+
 /* A bit for each of the conditions that `and` joins. Those past the 63rd share the last. */
 typedef uint64_t Terms;
 

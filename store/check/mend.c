@@ -4,6 +4,7 @@
 #include "store/expiry.h"
 #include "store/journal/dropped.h"
 #include "store/journal/setup.h"
+#include "store/row_count.h"
 #include "store/sweep.h"
 
 static void apply(Txn *txn, const Mend *mend) {
@@ -18,6 +19,8 @@ static void apply(Txn *txn, const Mend *mend) {
         dropped_erase(table);
     } else if (mend->kind == MEND_JOURNAL) {
         journal_begin_anew(table);
+    } else if (mend->kind == MEND_ROW_COUNT) {
+        row_count_set(txn, table->id, mend->rows);
     } else if (mend->kind == MEND_SWEEP) {
         sweep_restart(table);
     } else {

@@ -1,5 +1,5 @@
 /*
- * Repairs the bookkeeping that a check found wrong: queue entries, reference counts and journals.
+ * Repairs the bookkeeping that a check found wrong: queue entries, counts and journals.
  */
 #pragma once
 
@@ -9,6 +9,7 @@ typedef enum {
     MEND_EXPIRY,
     MEND_SWEEP,
     MEND_REFERENCES,
+    MEND_ROW_COUNT,
     MEND_JOURNAL, /* restart the journal of `table`, or erase the table if it is dropped */
 } MendKind;
 
@@ -23,6 +24,8 @@ typedef struct {
     /* A blob in use, with its right count. */
     uint64_t blob;
     uint64_t references;
+    /* How many rows the table stores. */
+    uint64_t rows;
 } Mend;
 
 /* `mends` is an array of Mend, or NULL. Nothing may have written since the check. */

@@ -3,6 +3,7 @@
 #include "store/check/checker.h"
 #include "store/expiry.h"
 #include "store/history.h"
+#include "store/row_count.h"
 #include "store/row_write.h"
 
 static void check_value(Checker *checker, const Value *value, Millis timestamp) {
@@ -176,7 +177,23 @@ static void report_lost_rows(Checker *checker, Bytes prefix, Bytes suspect, Byte
                      next.size > 0 ? NAME_SHOWN(next) : "the end");
 }
 
+static void check_row_count(Checker *checker, Table *table, uint64_t rows) {
+    uint64_t count = 0;
+    if (row_count_stored(table, &count) && count != rows) {
+        checker_complain(
+            checker, "its count of rows is %" G_GUINT64_FORMAT ", and it has %" G_GUINT64_FORMAT,
+            count, rows);
+        checker_note_mend(checker,
+                          (Mend){.kind = MEND_ROW_COUNT, .table = table->id, .rows = rows});
+        /* A disk that returns an older page loses rows and leaves no other trace. */
+        checker->report->losses += rows < count;
+    }
+    checker_report_damage(checker, "its count of rows");
+}
+
 void check_rows(Checker *checker, Table *table) {
+    uint64_t rows_before = checker->report->rows;
+    bool has_lost_rows = false;
     Key prefix;
     g_auto(Walk) walk = {0};
     walk_open(&walk, checker, key_of_id(&prefix, SPACE_ROWS, table->id));
@@ -185,12 +202,16 @@ void check_rows(Checker *checker, Table *table) {
         more = walk_next(&walk);
         Bytes key = more ? bytes_skip(walk.key, ID_KEY_SIZE) : BYTES_EMPTY;
         if (walk.passed_damage) {
+            has_lost_rows = true;
             report_lost_rows(checker, key_bytes(&prefix), key_bytes(&walk.suspect), last, key);
         }
         if (more) {
             check_row(checker, table, key, walk.value);
             last = key;
         }
+    }
+    if (!has_lost_rows) {
+        check_row_count(checker, table, checker->report->rows - rows_before);
     }
     /* Probe the filter's last block too, as no existing row may fall in it. */
     uint8_t highest[NAME_MAX_SIZE];
