@@ -1,10 +1,9 @@
 /*
- * Finds the separator and the header in the first lines of a file. A "reading" is one choice of
- * separator and header line. It explains a line below the header that has the header's fields, and
- * a line above that can only be a title. If exactly one reading explains every line, it is taken.
- * If two do, or the header could be a row, the file is refused, and the message names the option
- * that decides. If none does, the reading that explains most lines is taken, and the other lines
- * are refused when they are read.
+ * Finds the separator and the header in the first lines of a file. A "reading" is one choice of the
+ * two. It accounts for a line below the header that has the header's fields, for a header that does
+ * not have the form of those rows, and for a line above that could be neither a row nor a header.
+ * If just one reading accounts for every line, it is taken. Otherwise the file is refused, with the
+ * options that decide. Ragged lines are left to csv_table.h, which can skip them.
  */
 #pragma once
 
@@ -15,10 +14,11 @@ typedef struct {
     /* If the separator is not given, this has the one that the file's format suggests. */
     CsvDialect dialect;
     bool separator_is_given;
-    const char *comment;  /* or NULL */
-    bool header_is_given; /* the header is the first line */
-    bool names_are_given; /* by --columns or --no-header */
-    size_t width;         /* how many names, or 0 if that is not known */
+    bool quoting_is_given; /* by --quote or --escape */
+    const char *comment;   /* or NULL */
+    bool header_is_given;  /* the header is the first line */
+    bool names_are_given;  /* by --columns or --no-header */
+    size_t width;          /* how many names, or 0 if that is not known */
 } CsvHints;
 
 typedef struct {
@@ -27,6 +27,8 @@ typedef struct {
     /* The fields in a row, counting blank ones at its end. If 0, the first row decides. */
     size_t row_width;
     bool follows_remarks; /* a title starts with '#', so a row that does may be a comment */
+    /* The escape was found and not given, and so far it has stood only before quotes. */
+    bool escapes_only_quotes;
 } CsvLayout;
 
 typedef enum {

@@ -2,6 +2,7 @@
 #include "fs/format/csv_reader.h"
 
 #include "fs/format/csv_options.h"
+#include "fs/format/csv_sample.h"
 #include "fs/format/csv_table.h"
 #include "fs/format/footer.h"
 #include "fs/format/text.h"
@@ -13,7 +14,10 @@
 enum {
     SAMPLE_ROWS = 100,
     SAMPLE_LINES = 1000, /* with blank lines, and those that start with '#' */
-    SAMPLE_SIZE = 1 << 20
+    SAMPLE_SIZE = 1 << 20,
+    /* A header is judged by the rows below it, so a few are held even if they are long. */
+    LEAST_SAMPLE_ROWS = 5,
+    LARGEST_SAMPLE_SIZE = 64 << 20,
 };
 
 struct CsvReader {
@@ -24,16 +28,18 @@ struct CsvReader {
 
     GArray *sample; /* of Line; NULL once it has been judged */
     size_t sample_rows;
+    size_t lines_passed; /* how many of the sample's lines the table has had */
     Arena sample_texts;
 
     CsvTable *table; /* NULL until the layout is known */
 };
 
-static bool start_table(CsvReader *reader, const CsvLayout *layout, Error *error) {
-    reader->table = csv_table_new(reader->reading, layout);
-    for (size_t i = 0; i < reader->sample->len; i++) {
-        Line line = g_array_index(reader->sample, Line, i);
-        if (line.number < layout->first_line) {
+/* Gives the table those lines of the sample that it has not had, from `first_line` on. */
+static bool pass_sample_on(CsvReader *reader, uint64_t first_line, Error *error) {
+    while (reader->lines_passed < reader->sample->len) {
+        Line line = g_array_index(reader->sample, Line, reader->lines_passed);
+        reader->lines_passed++;
+        if (line.number < first_line) {
             reader->reading->notices.titles += text_trim(line.text).size > 0;
         } else if (!csv_table_take(reader->table, line, error)) {
             return false;
@@ -53,7 +59,12 @@ static bool judge_sample(CsvReader *reader, bool is_whole_file, Error *error) {
                          is_whole_file, &reader->hints, &layout, error)) {
         return false;
     }
-    if (reader->table == NULL && !start_table(reader, &layout, error)) {
+    if (reader->table == NULL) {
+        reader->table = csv_table_new(reader->reading, &layout);
+    } else if (layout.escapes_only_quotes) {
+        csv_table_escape_quotes(reader->table);
+    }
+    if (!pass_sample_on(reader, layout.first_line, error)) {
         return false;
     }
     drop_sample(reader);
@@ -70,7 +81,11 @@ static bool judge_first_line(CsvReader *reader, Line line, Error *error) {
     }
     CsvLayout layout;
     LayoutCertainty certainty = csv_layout_from_first_line(line, &reader->hints, &layout);
-    if (certainty != LAYOUT_UNKNOWN && !start_table(reader, &layout, error)) {
+    if (certainty == LAYOUT_UNKNOWN) {
+        return true;
+    }
+    reader->table = csv_table_new(reader->reading, &layout);
+    if (!pass_sample_on(reader, layout.first_line, error)) {
         return false;
     }
     if (certainty == LAYOUT_CERTAIN) {
@@ -82,22 +97,39 @@ static bool judge_first_line(CsvReader *reader, Line line, Error *error) {
 static bool add_to_sample(CsvReader *reader, Line line, Error *error) {
     Bytes text = text_trim(line.text);
     reader->sample_rows += text.size > 0 && text.data[0] != '#';
-    /* If the table has read the line already, the sample needs only the start of a huge one. */
-    Bytes kept = reader->table != NULL ? bytes_first(line.text, SAMPLE_SIZE) : line.text;
-    line.text = arena_copy(&reader->sample_texts, kept);
-    g_array_append_val(reader->sample, line);
-    if (reader->sample->len == 1 && !judge_first_line(reader, line, error)) {
-        return false;
+    size_t size = reader->sample_texts.used + line.text.size;
+    bool is_full =
+        reader->sample_rows == SAMPLE_ROWS || reader->sample->len + 1 == SAMPLE_LINES ||
+        size >= (reader->sample_rows < LEAST_SAMPLE_ROWS ? LARGEST_SAMPLE_SIZE : SAMPLE_SIZE);
+    if (is_full) {
+        /* The last line may be huge, and is judged where it lies. */
+        g_array_append_val(reader->sample, line);
+        return judge_sample(reader, false, error);
     }
-    bool is_full = reader->sample != NULL &&
-                   (reader->sample_rows == SAMPLE_ROWS || reader->sample->len == SAMPLE_LINES ||
-                    reader->sample_texts.used >= SAMPLE_SIZE);
-    return is_full ? judge_sample(reader, false, error) : true;
+    line.text = arena_copy(&reader->sample_texts, line.text);
+    g_array_append_val(reader->sample, line);
+    if (reader->sample->len == 1) {
+        return judge_first_line(reader, line, error);
+    }
+    /* A table that has begun keeps up, until a backslash: only the sample tells what that means. */
+    bool keeps_up = reader->table != NULL && reader->lines_passed + 1 == reader->sample->len &&
+                    !text_contains(line.text, '\\');
+    return keeps_up ? pass_sample_on(reader, 0, error) : true;
 }
 
-/* Excel takes a first line such as sep=; or "sep=;" to name the separator. */
+/*
+ * Excel takes a first line such as sep=; or "sep=;" to name the separator. A spreadsheet that does
+ * not know the line saves it as a row, padded with separators of its own, and then it names none.
+ */
 static bool read_separator_line(CsvHints *hints, Bytes line) {
     Bytes text = line_without_end(line);
+    size_t size = text.size;
+    while (size > strlen("sep=;") &&
+           text_contains(bytes_of_text(CSV_SEPARATORS), (char)text.data[size - 1])) {
+        size--;
+    }
+    bool is_padded = size < text.size;
+    text.size = size;
     if (text.size > 2 && text.data[0] == '"' && text.data[text.size - 1] == '"') {
         text = bytes_of(text.data + 1, text.size - 2);
     }
@@ -112,7 +144,7 @@ static bool read_separator_line(CsvHints *hints, Bytes line) {
     if (!csv_dialect_set_separator(&named, text)) {
         return false;
     }
-    if (!hints->separator_is_given) {
+    if (!hints->separator_is_given && !is_padded) {
         hints->dialect = named;
         hints->separator_is_given = true;
     }
@@ -144,11 +176,8 @@ static bool take_leading_line(CsvReader *reader, Line line, Error *error) {
 
 static bool take_line(void *context, Line line, Error *error) {
     CsvReader *reader = context;
-    if (reader->table != NULL && !csv_table_take(reader->table, line, error)) {
-        return false;
-    }
     if (reader->sample == NULL) {
-        return true;
+        return csv_table_take(reader->table, line, error);
     }
     return reader->sample->len == 0 ? take_leading_line(reader, line, error)
                                     : add_to_sample(reader, line, error);
@@ -161,6 +190,7 @@ CsvReader *csv_reader_new(Reading *reading, CsvDialect dialect) {
     reader->hints = (CsvHints){
         .dialect = dialect,
         .separator_is_given = options->separator != NULL,
+        .quoting_is_given = options->quote != NULL || options->escape != NULL,
         .comment = options->comment,
         .header_is_given = options->header_line > 0,
         .names_are_given = options->columns != NULL || options->no_header,

@@ -10,6 +10,7 @@ enum {
     FIELDS_JUDGED = 4096,
     /* Likewise for the bytes of a field. */
     BYTES_JUDGED = 256,
+    SHORTEST_HASH = 7,
     FIRST_YEAR = 1700,
     LAST_YEAR = 2199,
 };
@@ -49,25 +50,54 @@ static bool is_word(Bytes text, const char *word) {
            g_ascii_strncasecmp((const char *)text.data, word, text.size) == 0;
 }
 
-static FieldShape shape_of_field(Bytes text) {
-    FieldShape shape = {.kind = kind_of(text)};
-    if (is_word(text, "true") || is_word(text, "false")) {
-        return (FieldShape){.kind = shape.kind, .pattern = 1, .is_code = true};
+static bool is_address(Bytes text) {
+    bool is_email = text_contains(bytes_skip(text, 1), '@');
+    bool is_path = text.size > 1 && text.data[0] == '/';
+    bool is_url = text.size > 0 && memmem(text.data, text.size, "://", 3) != NULL;
+    return (is_email || is_path || is_url) && !text_contains(text, ' ');
+}
+
+/* As a UUID or a checksum. */
+static bool is_hexadecimal(Bytes text) {
+    bool is_hex = text.size >= SHORTEST_HASH;
+    for (size_t i = 0; i < text.size; i++) {
+        is_hex &= g_ascii_isxdigit(text.data[i]) || text.data[i] == '-';
     }
-    bool is_email = text_contains(bytes_skip(text, 1), '@') && !text_contains(text, ' ');
-    if (is_email || bytes_start_with(text, bytes_of_text("https://")) ||
-        bytes_start_with(text, bytes_of_text("http://"))) {
-        shape.is_code = true;
+    return is_hex;
+}
+
+static size_t count_numbers(Bytes text) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        count += g_ascii_isdigit(text.data[i]) && (i == 0 || !g_ascii_isdigit(text.data[i - 1]));
+    }
+    return count;
+}
+
+static FieldShape shape_of_field(Bytes text) {
+    FieldShape shape = {.kind = kind_of(text), .is_code = true};
+    if (is_word(text, "true") || is_word(text, "false")) {
+        shape.pattern = 1;
         return shape;
     }
-    bool in_digits = false;
+    if (is_address(text)) {
+        return (FieldShape){.kind = FIELD_WORDS, .pattern = 2, .is_code = true};
+    }
+    size_t numbers = count_numbers(text);
+    if (numbers > 1 && shape.kind == FIELD_WORDS && is_hexadecimal(text)) {
+        shape.kind = FIELD_FIGURE;
+    }
+    shape.is_code = numbers > 0;
+    uint8_t previous = 0;
     for (size_t i = 0; i < text.size; i++) {
-        bool is_digit = g_ascii_isdigit(text.data[i]);
-        if (!is_digit || !in_digits) {
-            shape.pattern = shape.pattern * 257 + (is_digit ? '0' : text.data[i]);
+        uint8_t byte = text.data[i];
+        /* The letters of "B7" and "May 3, 2030" vary down a column. Those of "col1" name it. */
+        bool varies = numbers > 1 ? g_ascii_isalpha(byte) : numbers == 1 && g_ascii_isupper(byte);
+        uint8_t symbol = g_ascii_isdigit(byte) ? '0' : varies ? 'A' : byte;
+        if (symbol != previous || !(varies || symbol == '0')) {
+            shape.pattern = shape.pattern * 257 + symbol;
         }
-        shape.is_code |= is_digit;
-        in_digits = is_digit;
+        previous = symbol;
     }
     return shape;
 }
@@ -80,6 +110,10 @@ static bool is_identifier(Bytes text) {
         }
     }
     return text.size > 0 && g_ascii_islower(text.data[0]) && text.data[text.size - 1] != ':';
+}
+
+bool csv_text_has_label(Bytes text) {
+    return text.size > 0 && memmem(text.data, text.size, ": ", 2) != NULL;
 }
 
 static RecordShape shape_of_record(const CsvRecord *record, Arena *arena) {
@@ -97,6 +131,7 @@ static RecordShape shape_of_record(const CsvRecord *record, Arena *arena) {
         .is_prose_remark = bytes_start_with(start, bytes_of_text("# ")),
         .is_spaced = record->count > 1,
         .is_identifiers = true,
+        .is_export = text_is(start, "key") && record->extent == record->count,
     };
     Bytes first = BYTES_EMPTY;
     bool has_figure = false;
@@ -112,16 +147,18 @@ static RecordShape shape_of_record(const CsvRecord *record, Arena *arena) {
             shape.filled++;
         }
         has_figure |= field_is_figure(fields[i]);
+        shape.is_export &= i == 0 || text_contains(field.text, ':');
         shape.is_identifiers &= is_identifier(text);
         shape.is_spaced &=
             i == 0 || (!field.quoted && bytes_start_with(field.text, bytes_of_text(" ")));
     }
     shape.is_spaced &= judged > 1;
     shape.is_wordy = !has_figure;
-    shape.is_labelled = shape.filled == 2 && first.size > 0 && first.data[first.size - 1] == ':';
-    /* In capitals and beside a figure, as in "ID,1042", the word may label a detail instead. */
-    shape.starts_with_key = text_is(first, "key") || text_is(first, "id") ||
-                            (!has_figure && (is_word(first, "key") || is_word(first, "id")));
+    bool ends_in_colon = first.size > 0 && first.data[first.size - 1] == ':';
+    shape.is_labelled =
+        shape.filled == 2 ? ends_in_colon : shape.filled == 1 && csv_text_has_label(first);
+    shape.is_phrase = text_contains(first, ' ');
+    shape.starts_with_key = is_word(first, "key") || is_word(first, "id");
     return shape;
 }
 
@@ -185,6 +222,7 @@ static void read_broken_record(CsvDialect dialect, const Line *lines, size_t cou
     CsvDialect escaped = dialect;
     escaped.escape = '\\';
     if (read_record(escaped, lines, count, used, shape, arena) == CSV_RECORD_WHOLE) {
+        shape->is_escaped = true;
         return;
     }
     dialect.quote = 0;
@@ -195,7 +233,10 @@ static void read_broken_record(CsvDialect dialect, const Line *lines, size_t cou
 
 CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, CsvDialect dialect,
                           const char *comment, Arena *arena) {
-    CsvSample sample = {dialect, arena_take(arena, count * sizeof(RecordShape)), 0};
+    CsvSample sample = {dialect, arena_take(arena, count * sizeof(RecordShape)), 0, false};
+    for (size_t i = 0; i < count; i++) {
+        sample.has_lone_backslash |= csv_text_has_lone_backslash(lines[i].text);
+    }
     bool follows_blank = false;
     bool met_unclosed_quote = false;
     size_t next = 0;
@@ -217,6 +258,9 @@ CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, C
             read_broken_record(dialect, lines + next, reach, &used, &shape, arena);
         }
         met_unclosed_quote |= outcome == CSV_RECORD_OPEN;
+        Bytes text = line_without_end(lines[next].text);
+        Bytes bom = bytes_of_text(TEXT_BOM);
+        shape.text = bytes_skip(text, bytes_start_with(text, bom) ? bom.size : 0);
         next += used;
         if (shape.extent > 0) {
             shape.follows_blank = follows_blank;
@@ -225,4 +269,24 @@ CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, C
         follows_blank = shape.extent == 0;
     }
     return sample;
+}
+
+bool csv_sample_needs_escapes(const CsvSample *sample, size_t first) {
+    bool is_needed = false;
+    for (size_t i = first; i < sample->count; i++) {
+        is_needed |= sample->records[i].is_escaped;
+    }
+    return is_needed && !sample->has_lone_backslash;
+}
+
+bool csv_text_has_lone_backslash(Bytes text) {
+    if (!text_contains(text, '\\')) {
+        return false;
+    }
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '\\' && (i + 1 == text.size || text.data[i + 1] != '"')) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -14,11 +14,12 @@ typedef enum {
     FIELD_NUMBER, /* a number that is not a year */
     FIELD_FIGURE, /* starts as a number does, as a date or "12 kg" */
     FIELD_WORDS,
+    FIELD_KIND_COUNT,
 } FieldKind;
 
 typedef struct {
     FieldKind kind;
-    /* A hash of the text with its digits left out, which u1 and u20 share. */
+    /* A hash of the text with its digits left out, which u1 and u20 share, or A1 and B7. */
     uint32_t pattern;
     bool is_code; /* has digits or is an address, so one match is evidence */
 } FieldShape;
@@ -26,6 +27,7 @@ typedef struct {
 /* A record that has values. */
 typedef struct {
     uint64_t line;
+    Bytes text; /* of its first line, without a BOM or line end */
     size_t width;
     size_t extent; /* the fields up to the last that is not blank */
     size_t filled; /* the fields that are not blank */
@@ -40,7 +42,10 @@ typedef struct {
     bool is_spaced;       /* a space follows every separator, as in prose */
     bool needs_padding;   /* its quotes work only if spaces before them are skipped */
     bool is_wordy;        /* has no figure */
-    bool is_labelled;     /* two fields, as in "Exported:,today" */
+    bool is_labelled;     /* as "Exported: today" or "Exported:,today" */
+    bool is_phrase;       /* the first value has several words */
+    bool is_export;       /* the header of .rows.csv */
+    bool is_escaped;      /* its quotes work only if a backslash escapes them */
     bool starts_with_key; /* the first value is "key" or "id" */
     bool is_identifiers;  /* nothing but lower-case names, such as first_name */
 } RecordShape;
@@ -49,6 +54,7 @@ typedef struct {
     CsvDialect dialect;
     RecordShape *records;
     size_t count;
+    bool has_lone_backslash;
 } CsvSample;
 
 /*
@@ -57,6 +63,15 @@ typedef struct {
  */
 CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, CsvDialect dialect,
                           const char *comment, Arena *arena);
+
+/* Whether records from `first` on need \" to be a quote, and backslashes have no other use. */
+bool csv_sample_needs_escapes(const CsvSample *sample, size_t first);
+
+/* Whether some backslash is not followed by a quote. */
+bool csv_text_has_lone_backslash(Bytes text);
+
+/* As a note has: "Source: shop". */
+bool csv_text_has_label(Bytes text);
 
 static inline FieldShape record_shape_field(const RecordShape *record, size_t index) {
     return index < record->judged ? record->fields[index] : (FieldShape){.kind = FIELD_BLANK};

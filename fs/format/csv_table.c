@@ -2,6 +2,7 @@
 
 #include "fs/format/csv_options.h"
 #include "fs/format/csv_quotes.h"
+#include "fs/format/csv_sample.h"
 #include "fs/format/sheet_guards.h"
 #include "fs/format/text.h"
 #include "store/base/arena.h"
@@ -22,7 +23,10 @@ struct CsvTable {
     uint64_t header_line; /* 0 if the names are not the file's */
     Bytes header_text;    /* to spot a repeated header; empty if a row could equal it */
     bool has_seen_row;
-    bool is_sheet; /* the file is a .sheet.csv, whose formulas have guards */
+    bool follows_blank;  /* only notes have come since a blank line */
+    bool doubts_footers; /* neither the user nor an export's header says that all lines are rows */
+    uint64_t total_line; /* of the latest row, if its key is "Total"; otherwise 0 */
+    bool is_sheet;       /* the file is a .sheet.csv, whose formulas have guards */
     Arena unguarded;
     FieldValue *values;
 
@@ -32,18 +36,32 @@ struct CsvTable {
     bool is_rereading;
 };
 
+static CsvParser *new_parser(const CsvTable *table, CsvDialect dialect) {
+    CsvParser *parser = csv_parser_new(dialect, table->reading->options.line_limit);
+    csv_parser_keep_at_most(parser, table->width > 0 ? table->width : MAPPING_MOST_NAMES);
+    return parser;
+}
+
 CsvTable *csv_table_new(Reading *reading, const CsvLayout *layout) {
     CsvTable *table = g_new0(CsvTable, 1);
     table->reading = reading;
     table->layout = *layout;
-    table->parser = csv_parser_new(layout->dialect, reading->options.line_limit);
-    table->literal_parser =
-        csv_parser_new(csv_dialect_unquoted(layout->dialect), reading->options.line_limit);
-    csv_parser_keep_at_most(table->parser, MAPPING_MOST_NAMES);
-    csv_parser_keep_at_most(table->literal_parser, MAPPING_MOST_NAMES);
+    table->parser = new_parser(table, layout->dialect);
+    table->literal_parser = new_parser(table, csv_dialect_unquoted(layout->dialect));
     table->quotes.dialect = layout->dialect;
     table->quotes.is_given = reading->options.quote != NULL;
     return table;
+}
+
+void csv_table_escape_quotes(CsvTable *table) {
+    table->layout.escapes_only_quotes = true;
+    table->quotes.dialect.escape = '\\';
+    g_autoptr(CsvParser) former = table->parser;
+    table->parser = new_parser(table, table->quotes.dialect);
+    if (csv_parser_is_open(former)) {
+        CsvRecord unfinished;
+        csv_parser_take(table->parser, csv_parser_abandon(former), &unfinished, &(Error){0});
+    }
 }
 
 void csv_table_free(CsvTable *table) {
@@ -134,6 +152,7 @@ static bool name_from_header(CsvTable *table, const CsvRecord *header, Error *er
     if (!csv_quotes_check_header(&table->quotes, header, error)) {
         return false;
     }
+    table->doubts_footers = !is_export && table->reading->options.header_line == 0;
     table->reading->notices.quotes_all = header->fields[0].quoted;
     table->is_sheet = is_export && charset_had_bom(table->reading->charset);
     for (size_t i = 1; table->is_sheet && i < header->count; i++) {
@@ -154,9 +173,20 @@ static bool may_set_row_width(const CsvTable *table, const CsvRecord *row) {
            row->extent <= table->named_width;
 }
 
+/* Whether the record is a note below the table, such as "Source: shop" after a blank line. */
+static bool is_note(const CsvTable *table, const CsvRecord *record) {
+    return table->follows_blank && table->reading->fault.rows_precede && table->named_width > 1 &&
+           record->extent == 1 && csv_text_has_label(record->fields[0].text);
+}
+
+static bool is_total(Bytes key) {
+    return key.size > 0 && (key.data[0] == 'T' || key.data[0] == 'G') &&
+           (text_is(key, "Total") || text_is(key, "TOTAL") || text_is(key, "Grand Total"));
+}
+
 static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error) {
     const ReadOptions *given = &table->reading->options;
-    Fault fault = {.kind = FAULT_IN_ROW};
+    Fault fault = {.kind = is_note(table, record) ? FAULT_NOTE : FAULT_IN_ROW};
     g_autofree char *expected =
         row_width(table) != table->width
             ? g_strdup(table->reading->fault.rows_precede ? "the rows above have"
@@ -175,7 +205,10 @@ static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error
     g_autofree char *other_header = NULL;
     if (table->reading->sink.skip == NULL && !table->reading->fault.is_held) {
         bool follows_rows = table->reading->fault.rows_precede;
-        csv_quotes_suggest(&table->quotes, record->whole.text, row_width(table), options);
+        bool lacks_name = record->count == row_width(table);
+        if (!lacks_name) {
+            csv_quotes_suggest(&table->quotes, record->whole.text, row_width(table), options);
+        }
         if (text_is_comment(record->whole.text, "#") && given->comment == NULL) {
             remedy_add_option(options, "--comment '#'");
         } else if (table->width == 1 || (record->count == 1 && !follows_rows && !given->columns)) {
@@ -183,9 +216,13 @@ static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error
         }
         if (table->header_line > 0 && record->count > table->width) {
             other_header =
-                follows_rows
+                follows_rows && !lacks_name
                     ? g_strdup_printf("--header-line %" PRIu64, record->whole.number)
                     : g_strdup_printf("--no-header --header-line %" PRIu64, table->header_line);
+        }
+        if (lacks_name || (follows_rows && table->follows_blank)) {
+            remedy_add_option(options, other_header);
+            g_clear_pointer(&other_header, g_free);
         }
     }
     fault.options = options->str;
@@ -259,6 +296,25 @@ static bool reject_remark(CsvTable *table, Line line, Error *error) {
     return reading_reject(table->reading, line, &fault, error);
 }
 
+/* A spreadsheet pads a note with separators, which gives it the fields of a row. */
+static bool reject_padded_note(CsvTable *table, Line line, Error *error) {
+    g_autofree char *option = g_strdup_printf("--header-line %" PRIu64, table->header_line);
+    Fault fault = {.kind = FAULT_IN_ROW, .options = option};
+    error_set(&fault.reason, EINVAL, "the line could be a row or a note; remove it");
+    return reading_reject(table->reading, line, &fault, error);
+}
+
+static bool refuse_total(const CsvTable *table, Error *error) {
+    const Reading *reading = table->reading;
+    uint64_t notes =
+        reading->fault.is_held ? reading->fault.footer_lines : reading->options.skip_footer;
+    error_set(error, EINVAL,
+              "the line could be a row or the total of the rows; use widefs import "
+              "--skip-footer %" PRIu64 " or --header-line %" PRIu64,
+              notes + 1, table->header_line);
+    return line_blame(table->total_line, error);
+}
+
 static bool take_row(CsvTable *table, const CsvRecord *record, Error *error) {
     if (!table->has_seen_row && !learn_from_first_row(table, record, error)) {
         return false;
@@ -278,6 +334,12 @@ static bool take_row(CsvTable *table, const CsvRecord *record, Error *error) {
     if (table->layout.follows_remarks && text_is_comment(record->whole.text, "#")) {
         return reject_remark(table, record->whole, error);
     }
+    if (table->doubts_footers && is_note(table, record)) {
+        return reject_padded_note(table, record->whole, error);
+    }
+    table->follows_blank = false;
+    table->total_line =
+        is_total(record->fields[0].text) && record->extent > 1 ? record->whole.number : 0;
     if (record->has_quotes) {
         csv_quotes_see(&table->quotes, record);
         if (!csv_quotes_check(&table->quotes, false, error)) {
@@ -299,6 +361,7 @@ static bool repeats_names(const CsvTable *table, const CsvRecord *record) {
 
 static bool take_record(CsvTable *table, const CsvRecord *record, Error *error) {
     if (record->extent == 0) {
+        table->follows_blank = true;
         return true;
     }
     if (table->width == 0) {
@@ -376,6 +439,12 @@ static bool parse_line(CsvTable *table, Line line, Error *error) {
         text_is_comment(line.text, table->reading->options.comment)) {
         return true;
     }
+    if (table->layout.escapes_only_quotes && csv_text_has_lone_backslash(line.text)) {
+        error_set(error, EINVAL,
+                  "a backslash could be text, or an escape as in the lines above; use widefs "
+                  "import --escape '\\'");
+        return line_blame(line.number, error);
+    }
     CsvRecord record;
     switch (csv_parser_take(table->parser, line, &record, error)) {
     case CSV_RECORD_WHOLE:
@@ -432,6 +501,15 @@ bool csv_table_finish(CsvTable *table, Error *error) {
         }
         table->is_rereading = true;
     }
-    /* Report a bad row in preference to ambiguous quotes. */
-    return table->reading->fault.is_held ? true : csv_quotes_check(&table->quotes, true, error);
+    const FirstFault *fault = &table->reading->fault;
+    if (fault->are_notes) {
+        table->reading->notices.footers = fault->footer_lines;
+    } else if (fault->is_held) {
+        /* A bad row is reported in preference to the doubts below. */
+        return true;
+    }
+    if (table->total_line > 0 && table->doubts_footers) {
+        return refuse_total(table, error);
+    }
+    return csv_quotes_check(&table->quotes, true, error);
 }

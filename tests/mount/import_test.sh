@@ -274,7 +274,7 @@ test_indexes_and_unique_follow_an_import() {
 
 test_the_command_creates_the_table_and_reports() {
     printf '1,Oslo,\\N\n10,Rome,IT\n' >in.dat
-    assert_status 1 'name the 3 columns with widefs import --columns' widefs import "${T}2" in.dat
+    assert_status 1 'use widefs import --columns with 3 names' widefs import "${T}2" in.dat
     assert_status 0 'use --null .*pad:.*2 rows added, 0 changed \(dry run' \
         widefs import "${T}2" in.dat --columns id,city,land --dry-run
     assert_absent "${T}2"
@@ -290,7 +290,7 @@ test_the_command_warns_of_what_may_not_be_meant() {
     widefs import "$T" quoted.csv --null '""'
     assert_listing "$R"
     assert_status 0 'warning: the last row is called Total' \
-        widefs import "$T" - --dry-run <<<$'id,n\na,1\nTotal,1'
+        widefs import "$T" - --dry-run <<<$'id,n\na,1\ntotal,1'
     assert_status 0 'warning: timestamps fall in 1970 \(1 in all, first on line 2' \
         widefs import "$T" - --timestamp at <<<$'id,at,a\ns,1714561200,1'
     assert_status 0 'warning: the rows removed include those whose lines were skipped' \

@@ -3,7 +3,7 @@
  * option that then gives it exactly. DIALECT_SEED and DIALECT_ROUNDS choose other and more tables.
  *
  * No file is written that is also the usual way to write some other table: rows of nothing but
- * words always have a header, and a title with the table's fields has a blank line below it.
+ * distinct words always have a header, and a title with the table's fields has a blank line below.
  */
 #include "tests/unit/reader_support.h"
 #include "tests/unit/support.h"
@@ -33,10 +33,23 @@ typedef enum {
     VALUES_KIND_COUNT,
 } ValueKind;
 
+/* A flaw that gives a file a second reading, in which a row is a title, header or footer. */
+typedef enum {
+    TRAP_NONE,
+    TRAP_UNNAMED_COLUMNS, /* as under "Name,," */
+    TRAP_LIST_ABOVE,
+    TRAP_SHORT_HEADER, /* and a blank line below it */
+    TRAP_HEADERLESS_WORDS,
+    TRAP_HEADERLESS_ID, /* the first key is "id" */
+    TRAP_TOTAL,         /* the last key is "Total" */
+    TRAP_COUNT,
+} Trap;
+
 typedef struct {
     GRand *random;
     GStringChunk *texts;
 
+    Trap trap;
     size_t width;
     size_t height;
     bool has_header;
@@ -84,8 +97,9 @@ static void choose_dialect(Sheet *sheet) {
     if (sheet->width == 1) {
         sheet->separator = ",";
     }
-    sheet->starts_in_second_column = sheet->width > 1 && sheet->has_header && chance(sheet, 4);
-    sheet->rows_end_in_separator = sheet->width > 1 && sheet->has_header && chance(sheet, 4);
+    bool may_pad = sheet->width > 1 && sheet->has_header && sheet->trap == TRAP_NONE;
+    sheet->starts_in_second_column = may_pad && chance(sheet, 4);
+    sheet->rows_end_in_separator = may_pad && chance(sheet, 4);
 }
 
 static const char *make_value(Sheet *sheet, ValueKind kind) {
@@ -135,13 +149,20 @@ static const char *make_name(Sheet *sheet, size_t column, int style, ValueKind k
 
 static void fill_column(Sheet *sheet, size_t column, int style) {
     ValueKind kind = (ValueKind)below(sheet, VALUES_KIND_COUNT);
-    if (column == 1 && !sheet->has_header) {
-        kind = VALUES_INTEGERS;
+    if (sheet->trap != TRAP_NONE && (column == 0 || chance(sheet, 70))) {
+        /* Figures would give the trap away. */
+        kind = VALUES_WORDS;
     }
-    sheet->names[column] = sheet->has_header
-                               ? make_name(sheet, column, style, kind)
-                               : keep(sheet, g_strdup_printf("column%zu", column + 1));
-    bool is_sparse = column > 1 && chance(sheet, 20);
+    if (column == 1 && !sheet->has_header) {
+        kind = sheet->trap == TRAP_HEADERLESS_WORDS ? VALUES_WORDS : VALUES_INTEGERS;
+    }
+    bool is_named = sheet->has_header && sheet->trap != TRAP_SHORT_HEADER &&
+                    (column == 0 || sheet->trap != TRAP_UNNAMED_COLUMNS);
+    sheet->names[column] = is_named ? make_name(sheet, column, style, kind)
+                                    : keep(sheet, g_strdup_printf("column%zu", column + 1));
+    /* With its last column empty, a table would have the fields of a short header. */
+    bool is_sparse = column > 1 && chance(sheet, 20) &&
+                     !(sheet->trap == TRAP_SHORT_HEADER && column + 1 == sheet->width);
     for (size_t row = 0; row < sheet->height; row++) {
         const char *value = make_value(sheet, kind);
         if (column == 0) {
@@ -202,15 +223,51 @@ static void write_titles(Sheet *sheet) {
     }
 }
 
+static void write_short_header(Sheet *sheet) {
+    static const char *const names[] = {"Item", "Name", "Town", "Price", "Qty", "Seen"};
+    size_t count = 1 + (size_t)below(sheet, sheet->width - 1);
+    for (size_t i = 0; i < count; i++) {
+        g_string_append_printf(sheet->text, "%s%s", i > 0 ? sheet->separator : "", names[i]);
+    }
+    g_string_append_printf(sheet->text, "%s%s", sheet->line_end, sheet->line_end);
+}
+
+static void write_list(Sheet *sheet) {
+    g_string_append_printf(sheet->text, "%s%s", chance(sheet, 50) ? "Places" : "To see",
+                           sheet->line_end);
+    for (int left = 2 + below(sheet, 3); left > 0; left--) {
+        g_string_append_printf(sheet->text, "%s%s", make_value(sheet, VALUES_WORDS),
+                               sheet->line_end);
+    }
+    g_string_append(sheet->text, chance(sheet, 50) ? sheet->line_end : "");
+}
+
+static void write_top(Sheet *sheet) {
+    switch (sheet->trap) {
+    case TRAP_UNNAMED_COLUMNS:
+        write_line(sheet, (const char *[MOST_COLUMNS]){sheet->names[0]}, false);
+        g_string_append(sheet->text, chance(sheet, 30) ? sheet->line_end : "");
+        return;
+    case TRAP_SHORT_HEADER:
+        write_short_header(sheet);
+        return;
+    case TRAP_LIST_ABOVE:
+        write_list(sheet);
+        break;
+    default:
+        if (chance(sheet, 25)) {
+            write_titles(sheet);
+        }
+    }
+    write_line(sheet, sheet->names, false);
+}
+
 static void write_sheet(Sheet *sheet) {
     if (sheet->names_separator) {
         g_string_append_printf(sheet->text, "sep=%s%s", sheet->separator, sheet->line_end);
     }
     if (sheet->has_header) {
-        if (chance(sheet, 25)) {
-            write_titles(sheet);
-        }
-        write_line(sheet, sheet->names, false);
+        write_top(sheet);
     }
     for (size_t row = 0; row < sheet->height; row++) {
         write_line(sheet, sheet->cells[row], sheet->rows_end_in_separator);
@@ -327,25 +384,36 @@ static int follow_advice(Bytes file, ReadOptions options, const GString *table, 
 }
 
 /* Returns the number of refusals, and sets the table's width. */
-static int try_table(guint32 seed, size_t *width) {
+static int try_table(guint32 seed, Trap trap, size_t *width) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     g_autoptr(GStringChunk) texts = g_string_chunk_new(4096);
     g_autoptr(GString) text = g_string_new(NULL);
-    Sheet sheet = {.random = random, .texts = texts, .text = text};
-    sheet.width = 1 + (size_t)below(&sheet, MOST_COLUMNS);
+    Sheet sheet = {.random = random, .texts = texts, .text = text, .trap = trap};
+    size_t least_width = trap == TRAP_NONE ? 1 : 2;
+    sheet.width = least_width + (size_t)below(&sheet, MOST_COLUMNS + 1 - least_width);
     sheet.height = 2 + (size_t)below(&sheet, chance(&sheet, 10) ? MOST_ROWS - 1 : 12);
     sheet.has_header = sheet.width == 1 || !chance(&sheet, 1);
+    if (trap != TRAP_NONE) {
+        sheet.has_header = trap != TRAP_HEADERLESS_WORDS && trap != TRAP_HEADERLESS_ID;
+    }
     choose_dialect(&sheet);
     int style = below(&sheet, 3);
     for (size_t column = 0; column < sheet.width; column++) {
         fill_column(&sheet, column, style);
+    }
+    if (trap == TRAP_HEADERLESS_WORDS) {
+        sheet.cells[sheet.height - 1][1] = sheet.cells[0][1];
+    } else if (trap == TRAP_HEADERLESS_ID) {
+        sheet.cells[0][0] = "id";
+    } else if (trap == TRAP_TOTAL) {
+        sheet.cells[sheet.height - 1][0] = "Total";
     }
     write_sheet(&sheet);
     g_autoptr(GString) file = encode(&sheet);
     g_autoptr(GString) table = describe(&sheet);
     g_autoptr(GString) log = g_string_new(NULL);
     int refusals = follow_advice(bytes_of_buffer(file), (ReadOptions){0}, table, 0, log);
-    if (refusals < 0) {
+    if (refusals < 0 || (refusals == 0 && trap != TRAP_NONE)) {
         print_error("seed %u:\n%.400s\ngave:\n%s\n", seed, text->str, log->str);
     }
     *width = sheet.width;
@@ -365,7 +433,7 @@ static void each_table_is_read_exactly_or_refused_with_a_cure(G_GNUC_UNUSED void
     unsigned unaided = 0;
     for (unsigned round = 0; round < rounds; round++) {
         size_t width = 0;
-        int refusals = try_table(first + round, &width);
+        int refusals = try_table(first + round, TRAP_NONE, &width);
         misread += refusals < 0;
         with_columns += width > 1;
         unaided += width > 1 && refusals == 0;
@@ -375,9 +443,21 @@ static void each_table_is_read_exactly_or_refused_with_a_cure(G_GNUC_UNUSED void
     assert_true(unaided * UINT64_C(100) >= with_columns * UINT64_C(95));
 }
 
+static void each_trap_is_refused_with_a_cure(G_GNUC_UNUSED void **state) {
+    unsigned first = number_from_environment("DIALECT_SEED", 1);
+    unsigned rounds = number_from_environment("DIALECT_ROUNDS", 2000);
+    unsigned misread = 0;
+    for (unsigned seed = first; seed - first < rounds; seed++) {
+        size_t width = 0;
+        misread += try_table(seed, (Trap)(1 + seed % (TRAP_COUNT - 1)), &width) <= 0;
+    }
+    assert_int_equal(misread, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_table_is_read_exactly_or_refused_with_a_cure),
+        cmocka_unit_test(each_trap_is_refused_with_a_cure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

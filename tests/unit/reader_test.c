@@ -38,13 +38,17 @@ static void files_as_people_save_them_give_one_table(G_GNUC_UNUSED void **state)
         "Name, City, Age\nal, \"Paris, FR\", 007\nbo, Rome, \n",
         "Name,City,Age,\nal,\"Paris, FR\",007,\nbo,Rome,,\n",
         "sep=;\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
-        "One\nTwo\nThree\nFour\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
+        "Our people\nAs of May\nSource: census\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
+        "Name,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n\nSource: census\nNote: none\n",
+        "sep=;,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
+        "sep=;,,\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
+        "\"sep=;\";;\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
         "People, by age\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
         "People, by age\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "\"Big\" people\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "People,,\n,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "2030,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
-        "Saved,2030-01-01\nBy,Jo\nFor,Mo\n\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
+        "Saved:,2030-01-01\nBy:,Jo\nFor:,Mo\n\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "# one, two, three\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "Name,City,Age\nal,\"Paris, FR\",007,\nbo,Rome,,\n",
         "Name,City,Age,\nal,\"Paris, FR\",007\nbo,Rome,\n",
@@ -58,7 +62,7 @@ static void files_as_people_save_them_give_one_table(G_GNUC_UNUSED void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         check(CSV(), files[i], "al d:Age=007 d:City=Paris, FR;bo d:City=Rome;");
     }
-    check(CSV(), "Name,2030\n\nal,3\nbo,4\n", "al d:2030=3;bo d:2030=4;");
+    check(CSV(), "Name,2030,n\n\nal,3,1\nbo,4,2\n", "al d:2030=3 d:n=1;bo d:2030=4 d:n=2;");
     check(CSV(), ",Name\n0,al\n1,bo\n", "0 d:Name=al;1 d:Name=bo;");
     check(CSV(), "key\na;b\nc;d\n", "a;b;c;d;");
     check(CSV(), "Name\nal\nbo\n", "al;bo;");
@@ -85,7 +89,7 @@ static void faults_are_refused_with_their_line(G_GNUC_UNUSED void **state) {
          "line 4: 3 fields, but the header on line 1 has 2" MEND LAST_IS_BAD},
         {"key,a\nr,1,2\ns,1\n",
          "line 2: 3 fields, but the header on line 1 has 2" MEND "--skip-bad FILE"},
-        {"Name,Age\nal,1,x\nbo,2,y\n",
+        {"name,age\nal,1,x\nbo,2,y\n",
          "line 2: 3 fields, but the header on line 1 has 2" MEND "--no-header --header-line 1"},
         {"Name,City\nal\nbo\n",
          "line 2: 1 field, but the header on line 1 has 2" MEND "--separator none"},
@@ -97,7 +101,7 @@ static void faults_are_refused_with_their_line(G_GNUC_UNUSED void **state) {
         {"key,a\nr,\"1\ns,\"2\"\n",
          "line 2: a quote is not closed where its field ends" QUOTES "--quote none"},
         {"key,a\nq,\"x,y\"\nr,\"1\"2\n", "line 3: text follows a closing quote" QUOTES LAST_IS_BAD},
-        {"key,a\nr,\"say \\\"hi\\\"\"\n",
+        {"key,a\nr,\"say \\\"hi\\\"\\n\"\n",
          "line 2: text follows a closing quote" QUOTES "--escape '\\' or --quote none"},
         {"key,a\nr,'x,y'\n", "line 2: 3 fields, but the header on line 1 has 2" MEND
                              "--quote \"'\" or --no-header --header-line 1"},
@@ -133,7 +137,17 @@ static void files_with_one_reading_are_read_so(G_GNUC_UNUSED void **state) {
           "Jo d:City=Oslo d:Phone=555;Ray d:City=Rome d:Phone=777;");
     check(CSV(), "item\nbolt\nnut\nsalt; coarse\n", "bolt;nut;salt; coarse;");
     check(CSV(), "country,2019,2020\nFR,1.5,2011\n", "FR d:2019=1.5 d:2020=2011;");
-    check(CSV(), "Sales\n\ncountry,2019\nFR,4\nIT,5\n", "FR d:2019=4;IT d:2019=5;");
+    check(CSV(), "Sales\n\ncountry,2019,2020\nFR,4,5\n", "FR d:2019=4 d:2020=5;");
+    check(CSV(), "Our people\n\nName,City\nal,Rome\n", "al d:City=Rome;");
+    check(CSV(), "From:;May;\nSum:;1,5;\n\nDay;Text;Sum\n1.5.;Rent;-8,00\n2.5.;Pay;9,50\n",
+          "1.5. d:Sum=-8,00 d:Text=Rent;2.5. d:Sum=9,50 d:Text=Pay;");
+    check(CSV(), "id,1,2\n17,5,6\n", "17 d:1=5 d:2=6;");
+    check(CSV(), "col1,col2\nval1,val2\n", "val1 d:col2=val2;");
+    check(CSV(), "Name,Note\nal,a\tb\nbo,c\td\n", "al d:Note=a\tb;bo d:Note=c\td;");
+    check(CSV(), "id,a,b\nr,\"1\n2\",\"say \\\"hi\\\"\"\n", "r d:a=1\n2 d:b=say \"hi\";");
+    check(CSV(), "id,a\nr,\"C:\\\"\n", "r d:a=C:\\;");
+    check(CSV(), "key,d:n\nal,1\nTotal,1\n", "al d:n=1;Total d:n=1;");
+    check(CSV(), "Firm,Size\nTotal,9\nAcme,1\n", "Total d:Size=9;Acme d:Size=1;");
     check(CSV(), ",0,1\na,5,6\n", "a d:0=5 d:1=6;");
     check(CSV(), "Name,Tags\nal,a;b\nbo,c;d\ncy,e;f\n",
           "al d:Tags=a;b;bo d:Tags=c;d;cy d:Tags=e;f;");
@@ -154,9 +168,10 @@ static void files_with_one_reading_are_read_so(G_GNUC_UNUSED void **state) {
 
 #define HEADER_OR(first, line)                                                                     \
     "line 1: the header could be this line or line " #line "; " USE first " or --header-line " #line
-#define NO_HEADER(columns)                                                                         \
-    "line 1: this looks like a row, not a header; name the " columns " with widefs import "        \
-    "--columns, or use --no-header or --header-line 1"
+#define NO_HEADER(count)                                                                           \
+    "line 1: this looks like a row, not a header; " USE "--columns with " #count                   \
+    " names or --no-header or --header-line 1"
+#define AS_LIST "--separator none --header-line 1"
 
 static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
     static const char *const cases[][2] = {
@@ -166,8 +181,31 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
         {"id,a\nr,\"Odd\" one\ns,\"Even\"\n",
          "line 2: text follows a closing quote, though line 3 has a quoted field; double each quote "
          "inside a quoted field, or " USE "--quote none"},
-        {"note\nbuy milk\nsalt, pepper\noil, vinegar\n", HEADER_OR("--separator none", 3)},
-        {"Report\nName;City\nal;Rome\n", HEADER_OR("--separator none", 2)},
+        {"note\nbuy milk\nsalt, pepper\noil, vinegar\n",
+         HEADER_OR(AS_LIST " or --no-header --header-line 2", 3)},
+        {"Report\nName;City\nal;Rome\n", HEADER_OR(AS_LIST " or --no-header --header-line 1", 2)},
+        {"Fruit\napple\npear\n\nName,Age\nal,3\n", HEADER_OR(AS_LIST, 5)},
+        {"Name,,\nal,red,big\nbo,blue,small\n",
+         HEADER_OR("--header-line 1 --fix-names or --no-header", 2)},
+        {"Name,Town\n\nal,Oslo,red\nbo,Rome,blue\n", HEADER_OR("--no-header --header-line 1", 3)},
+        {"Stock, May\n\nItem,2019\nal,3\n", HEADER_OR("--header-line 1", 3)},
+        {"Q1,Q2\nWho?,Age?\nwho_id,age_id\nal,3\nbo,4\ncy,5\n", HEADER_OR("--header-line 1", 3)},
+        {"id,31,4.5\nfr,40,3.5\n", NO_HEADER(3)},
+        {"id,Asia\nfr,Europe\njp,Asia\n", NO_HEADER(2)},
+        {"bolt,1999\nnut,15\n", NO_HEADER(2)},
+        {"A1,bolt\nB7,nut\n", NO_HEADER(2)},
+        {"al,NA\nbo,3\n", NO_HEADER(2)},
+        {"Jan 5 10:00,up\nFeb 17 11:30,down\n", NO_HEADER(2)},
+        {"Item,Qty\nal,1\nbo,2\nTotal,3\n\nSource: shop\n",
+         "line 4: the line could be a row or the total of the rows; " USE
+         "--skip-footer 2 or --header-line 1"},
+        {"Item,Qty\nal,1\n,\nSource: shop,\n",
+         "line 4: the line could be a row or a note; remove it, or " USE
+         "--header-line 1 or " LAST_IS_BAD},
+        {"Item,Qty\nal,1\n\nSource: shop\nbo,2\n",
+         "line 4: 1 field, but the header on line 1 has 2" MEND "--skip-bad FILE"},
+        {"A,B,C\tD\nw,x,y\tz\n", "line 1: the separator could be tab or comma; " USE
+                                 "--separator tab or --separator comma"},
         {"Stock, May\nsku,qty\nA1,4\n", HEADER_OR("--header-line 1", 2)},
         {"Stock, May\nsku,name\nA1,bolt\n", HEADER_OR("--header-line 1", 2)},
         {"Name, City\n\nal,Rome\nbo,Oslo\n", HEADER_OR("--header-line 1", 3)},
@@ -175,11 +213,12 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
         {"time,temp\ns,celsius\n0,20\n1,21\n", HEADER_OR("--header-line 1", 2)},
         {"Saved,2030-01-01\n\nName,Age\nal,3\n", HEADER_OR("--header-line 1", 3)},
         {"Exported:,today\nName,City\nal,Rome\n", HEADER_OR("--header-line 1", 2)},
-        {"ID,1042\n\nName,Age\nal,3\n", HEADER_OR("--header-line 1", 3)},
+        {"ID,1042\n\nName,Age\nal,3\n", HEADER_OR("--header-line 1 or --no-header", 3)},
         {"Title, long\nName,City,Land\nal,Rome,IT\n", HEADER_OR("--no-header --header-line 1", 2)},
         {"Name,Town\nal,Oslo,x\nbo,Rome,1\n", HEADER_OR("--no-header --header-line 1", 2)},
         {"Name,Note,Qty\n\nal,x\nbo,y\ncy,z\n", HEADER_OR("--no-header --header-line 1", 3)},
-        {"Name,,Qty\nal,red,many\nbo,blue,2\n", HEADER_OR("--header-line 1 --fix-names", 2)},
+        {"Name,,Qty\nal,red,many\nbo,blue,2\n",
+         HEADER_OR("--header-line 1 --fix-names or --no-header", 2)},
         {"# of items,Name\nmany,al\n3,bo\n", HEADER_OR("--header-line 1", 2)},
         {"Name,City\nal,Oslo\nbo,Rome\n\nItem,Qty,Price\nx,1,2\ny,3,4\nz,5,6\n",
          "line 1: the header could be this line or line 5; keep to one table in a file, or " USE
@@ -191,25 +230,43 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
          "--comment '#' or --header-line 2"},
         {"'id','name'\n'1','Al'\n", "line 1: each name is between apostrophes, which could be "
                                     "quotes; " USE "--quote \"'\" or --quote '\"'"},
-        {"Al,true\nBo,false\n", NO_HEADER("2 columns")},
+        {"Al,true\nBo,false\n", NO_HEADER(2)},
         {"# name,city\nal,Rome\nbo,Oslo\n", HEADER_OR("--header-line 1", 2)},
-        {"u1,31,4.5\nu2,40,3.5\n", NO_HEADER("3 columns")},
-        {"1,,x\n2,b,y\n3,c,z\n", NO_HEADER("3 columns")},
-        {"u1,paris\nu2,rome\n", NO_HEADER("2 columns")},
-        {"al,1990\nbo,1985\n", NO_HEADER("2 columns")},
-        {"al,2024-01-31\nbo,2024-02-01\n", NO_HEADER("2 columns")},
-        {"al,al@example.org\nbo,bo@example.org\n", NO_HEADER("2 columns")},
-        {"Al,FR\nBo,FR\nCy,FR\n", NO_HEADER("2 columns")},
+        {"u1,31,4.5\nu2,40,3.5\n", NO_HEADER(3)},
+        {"1,,x\n2,b,y\n3,c,z\n", NO_HEADER(3) " --fix-names"},
+        {"u1,paris\nu2,rome\n", NO_HEADER(2)},
+        {"al,1990\nbo,1985\n", NO_HEADER(2)},
+        {"al,2024-01-31\nbo,2024-02-01\n", NO_HEADER(2)},
+        {"al,al@example.org\nbo,bo@example.org\n", NO_HEADER(2)},
+        {"Al,FR\nBo,FR\nCy,FR\n", NO_HEADER(2)},
         {"Name, first;Price, net\nLee, Jo;1,5\n",
          "line 1: the separator could be comma or "
          "semicolon; " USE "--separator comma or --separator semicolon"},
         {"Name,Age\nal,1\nbo,2\n\nCity,People,Land\nRome,3,IT\n",
          "line 5: 3 fields, but the header on line 1 has 2" MEND
-         "--skip-footer 2 or --skip-bad FILE"},
+         "--header-line 5 or --skip-footer 2 or --skip-bad FILE"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         check(CSV(), cases[i][0], cases[i][1]);
     }
+}
+
+static void long_rows_are_judged_whole(G_GNUC_UNUSED void **state) {
+    g_autofree char *words = g_strnfill(1100000, 'x');
+    g_autofree char *file = g_strdup_printf("al,x,u1\nbo,%s,u2\n", words);
+    g_auto(ReadResult) result = test_read(&CSV(), false, bytes_of_text(file), 1 << 20);
+    assert_string_equal(result.rows->str, NO_HEADER(3));
+}
+
+static void a_late_backslash_is_not_guessed_at(G_GNUC_UNUSED void **state) {
+    g_autoptr(GString) file = g_string_new("id,a\n");
+    for (int row = 0; row < 100; row++) {
+        g_string_append_printf(file, "%d,\"a \\\"b\\\"\"\n", row);
+    }
+    g_string_append(file, "100,C:\\new\n");
+    check(CSV(), file->str,
+          "line 102: a backslash could be text, or an escape as in the lines above; " USE
+          "--escape '\\'");
 }
 
 static void a_plain_header_lets_the_write_itself_fail(G_GNUC_UNUSED void **state) {
@@ -496,6 +553,8 @@ int main(void) {
         cmocka_unit_test(a_plain_header_lets_the_write_itself_fail),
         cmocka_unit_test(files_with_one_reading_are_read_so),
         cmocka_unit_test(files_with_two_readings_are_refused),
+        cmocka_unit_test(long_rows_are_judged_whole),
+        cmocka_unit_test(a_late_backslash_is_not_guessed_at),
         cmocka_unit_test(options_name_the_dialect),
         cmocka_unit_test(a_name_has_a_family_only_if_it_looks_meant),
         cmocka_unit_test(columns_can_be_renamed_dropped_and_fixed),
