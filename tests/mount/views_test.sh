@@ -247,7 +247,7 @@ assert os.path.islink(link)' "$T/.prefix/a/a1"
 # Small files are rendered at their lookup and sent with their open, and larger ones are not.
 test_generated_files_are_whole_and_current_at_every_size() {
     local rows
-    mkdir -p "$T"
+    rmdir "$R"
     for rows in 1 500 1000 1100 3000; do
         seq -f "%04g,round $rows of a table that grows and changes" "$rows" |
             cat <(echo key,d:a) - >expected
@@ -259,7 +259,7 @@ test_generated_files_are_whole_and_current_at_every_size() {
 }
 
 test_a_listing_that_has_ended_starts_afresh_when_it_is_rewound() {
-    mkdir -p "$T/a"
+    given_rows a
     assert_equal "$(python3 -c 'import os, sys
 directory = os.open(sys.argv[1], os.O_RDONLY)
 for key in "bc":
