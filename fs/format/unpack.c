@@ -11,7 +11,9 @@ enum {
     LONGEST_SIGNATURE = 5,
     BLOCK_SIZE = 64 << 10,
     /* How far the thread may get ahead of the parser. */
-    BLOCK_COUNT = 8,
+    BLOCK_COUNT = 32,
+    /* A chunk of this size is likely to have a successor, and is decoded while that is fetched. */
+    LARGE_CHUNK_SIZE = 32 << 10,
 };
 
 typedef enum {
@@ -36,12 +38,14 @@ struct Unpacker {
     bool is_gzip;
     Libarchive library; /* for all but gzip */
     GThread *thread;
-    GAsyncQueue *chunks; /* of Bytes, to the thread; an empty one ends the file */
+    GAsyncQueue *chunks; /* of GBytes, to the thread; an empty one ends the file */
     GAsyncQueue *filled; /* of Block, from the thread */
     GAsyncQueue *spare;  /* of Block, back to it */
+    size_t chunks_out;   /* sent, and not yet used up */
     atomic_bool abandoned;
 
     /* Only the decompressing thread uses these, until it has ended. */
+    GBytes *chunk;
     uint64_t received;
     bool at_end;
     Error failure;
@@ -60,13 +64,23 @@ static Bytes receive_chunk(Unpacker *unpacker) {
     if (unpacker->received > 0) {
         send_block(unpacker, BLOCK_NEEDS_INPUT, g_async_queue_pop(unpacker->spare));
     }
-    const Bytes *chunk = g_async_queue_pop(unpacker->chunks);
-    unpacker->received += chunk->size;
-    unpacker->at_end = chunk->size == 0;
-    return *chunk;
+    g_bytes_unref(unpacker->chunk);
+    unpacker->chunk = g_async_queue_pop(unpacker->chunks);
+    size_t size = 0;
+    const void *data = g_bytes_get_data(unpacker->chunk, &size);
+    unpacker->received += size;
+    unpacker->at_end = size == 0;
+    return bytes_of(data, size);
 }
 
 static void refuse_damage(Unpacker *unpacker, const char *detail) {
+    /* libarchive gives zstd's words, and no code. */
+    if (detail != NULL && strstr(detail, "requires too much memory") != NULL) {
+        error_set(&unpacker->failure, EINVAL,
+                  "the file needs a window of over 128 MiB to decompress; pipe it through "
+                  "zstd -dc --long=31");
+        return;
+    }
     error_set(&unpacker->failure, EINVAL,
               "the compressed file is damaged or cut short (%s); copy it again",
               detail != NULL ? detail : "it ends too soon");
@@ -133,6 +147,12 @@ static void run_zlib(Unpacker *unpacker) {
             stream.next_in = chunk.data;
             stream.avail_in = (uInt)chunk.size;
         }
+        if (status == Z_STREAM_END && stream.next_in[0] == 0) {
+            /* Tapes and dd conv=sync pad a file with zeros. */
+            stream.next_in++;
+            stream.avail_in--;
+            continue;
+        }
         if (status == Z_STREAM_END) {
             /* Several streams may follow each other, as after cat a.gz b.gz. */
             inflateReset(&stream);
@@ -161,15 +181,15 @@ static void *run_thread(void *context) {
     return NULL;
 }
 
-static void send_end_of_file(Unpacker *unpacker) {
-    static Bytes nothing;
-    g_async_queue_push(unpacker->chunks, &nothing);
+static void send_chunk(Unpacker *unpacker, Bytes chunk) {
+    unpacker->chunks_out++;
+    g_async_queue_push(unpacker->chunks, g_bytes_new(chunk.data, chunk.size));
 }
 
 /* Drops what the thread still sends, until it has ended. */
 static void abandon_thread(Unpacker *unpacker) {
     atomic_store(&unpacker->abandoned, true);
-    send_end_of_file(unpacker);
+    send_chunk(unpacker, BYTES_EMPTY);
     BlockKind kind = BLOCK_DATA;
     while (kind != BLOCK_LAST) {
         Block *block = g_async_queue_pop(unpacker->filled);
@@ -179,12 +199,13 @@ static void abandon_thread(Unpacker *unpacker) {
     g_thread_join(g_steal_pointer(&unpacker->thread));
 }
 
-/* Passes the thread's output on. Once this returns, the thread is done with its chunk. */
-static bool pass_blocks_on(Unpacker *unpacker, Error *error) {
+/* Passes the thread's output on, until it has ended or has only `chunks_left` to work on. */
+static bool pass_blocks_on(Unpacker *unpacker, size_t chunks_left, Error *error) {
     BlockKind kind = BLOCK_DATA;
-    while (kind == BLOCK_DATA) {
+    while (kind != BLOCK_LAST && unpacker->chunks_out > chunks_left) {
         Block *block = g_async_queue_pop(unpacker->filled);
         kind = block->kind;
+        unpacker->chunks_out -= kind == BLOCK_NEEDS_INPUT;
         bool taken = true;
         if (kind == BLOCK_DATA) {
             taken = unpacker->take(unpacker->context, bytes_of(block->data, block->size), error);
@@ -195,7 +216,7 @@ static bool pass_blocks_on(Unpacker *unpacker, Error *error) {
             return false;
         }
     }
-    if (kind == BLOCK_NEEDS_INPUT) {
+    if (kind != BLOCK_LAST) {
         return true;
     }
     g_thread_join(g_steal_pointer(&unpacker->thread));
@@ -207,7 +228,7 @@ static bool start_thread(Unpacker *unpacker, Error *error) {
     if (!unpacker->is_gzip && !libarchive_load(&unpacker->library, error)) {
         return false;
     }
-    unpacker->chunks = g_async_queue_new();
+    unpacker->chunks = g_async_queue_new_full((GDestroyNotify)g_bytes_unref);
     unpacker->filled = g_async_queue_new_full(g_free);
     unpacker->spare = g_async_queue_new_full(g_free);
     for (size_t i = 0; i < BLOCK_COUNT; i++) {
@@ -227,8 +248,8 @@ static bool pass_chunk_on(Unpacker *unpacker, Bytes chunk, Error *error) {
     if (unpacker->thread == NULL) {
         return unpacker->take(unpacker->context, chunk, error);
     }
-    g_async_queue_push(unpacker->chunks, &chunk);
-    return pass_blocks_on(unpacker, error);
+    send_chunk(unpacker, chunk);
+    return pass_blocks_on(unpacker, chunk.size >= LARGE_CHUNK_SIZE ? 1 : 0, error);
 }
 
 /*
@@ -280,6 +301,7 @@ void unpacker_free(Unpacker *unpacker) {
     g_clear_pointer(&unpacker->chunks, g_async_queue_unref);
     g_clear_pointer(&unpacker->filled, g_async_queue_unref);
     g_clear_pointer(&unpacker->spare, g_async_queue_unref);
+    g_bytes_unref(unpacker->chunk);
     buffer_free(unpacker->start);
     g_free(unpacker);
 }
@@ -302,6 +324,6 @@ bool unpacker_finish(Unpacker *unpacker, Error *error) {
     if (unpacker->thread == NULL) {
         return true;
     }
-    send_end_of_file(unpacker);
-    return pass_blocks_on(unpacker, error);
+    send_chunk(unpacker, BYTES_EMPTY);
+    return pass_blocks_on(unpacker, 0, error);
 }

@@ -70,6 +70,18 @@ test_a_cut_or_damaged_compressed_file_changes_nothing() {
     assert_view "$T" r
 }
 
+test_a_sound_compressed_file_is_not_called_damaged() {
+    many_rows 30000 | gzip | dd bs=64k iflag=fullblock conv=sync status=none >padded
+    widefs import "$T" padded
+    assert_lines "$T/.count" 30001
+    echo more >>padded
+    assert_status 1 'damaged or cut short' widefs import "$T" padded
+    many_rows 30001 | zstd --long=31 >wide
+    assert_status 1 'window of over 128 MiB.*zstd -dc --long=31$' widefs import "$T" wide
+    zstd -dc --long=31 <wide | widefs import "$T" -
+    assert_lines "$T/.count" 30002
+}
+
 test_imports_side_by_side_never_share_a_number() {
     printf 'city,temp\nOslo,1\nOslo,1\n' >in.csv
     assert_status 1 "line 3: the key Oslo .* --key '.auto.'$" widefs import "$T" in.csv
