@@ -69,14 +69,14 @@ test_a_damaged_cell_is_eio_is_named_and_can_be_removed() {
 }
 
 test_a_damaged_row_is_eio_and_not_absent() {
-    given_rows apple banana cherry
-    unmount_store
-    spoil banana
-    assert_damaged '^/default/t: any rows between apple and cherry cannot be read' db
+    given_many_rows
+    spoil 'note 5000'
+    assert_damaged '^/default/t: any rows between k49.. and k5[01].. cannot be read' db
     mount_store
-    assert_errno EIO cat "$T/banana/f:c"
+    assert_errno EIO cat "$T/k5000/f:note"
+    assert_errno EIO mkdir "$T/k5000x"
     assert_errno EIO ls "$T"
-    assert_lines "$T/cherry/f:c" cherry
+    assert_lines "$T/k5200/f:note" 'note 5200'
     unmount_store
 }
 
@@ -160,7 +160,7 @@ test_compact_gives_back_what_was_dropped() {
     assert_equal "$(visible_state)" "$state"
 }
 
-# The store is unmounted, and the entry of the row banana in its index is damaged.
+# The store is unmounted, and the entries of its index are damaged.
 given_damaged_index() {
     # A journal would list the key in the same way.
     set_xattr "$T" journal 0
@@ -169,8 +169,8 @@ given_damaged_index() {
     set_xattr "$T/.index/names" definition 'unique f:c'
     assert_listing "$T/.index/names" apple banana cherry
     unmount_store
-    # Only the entry of a unique index has the row's key after its length.
-    spoil $'\6banana'
+    # In the unique index, one entry ends with its row's key and the next starts with its value.
+    spoil $'banana\7cherry'
     assert_damaged '^/default/t/.index/names: ' db
 }
 
@@ -184,8 +184,10 @@ test_repair_rebuilds_a_damaged_index() {
 test_repair_works_through_a_mount() {
     given_damaged_index
     mount_store
-    widefs check --repair "$MNT"
+    assert_advice 'no data is lost' --repair "$MNT"
     assert_listing "$T/.index/names/banana" banana
+    unmount_store
+    assert_matches "$(widefs check --repair db)" 'clean: 1 table, 3 rows'
 }
 
 # lose_page PATTERN: zeroes each page of the unmounted store that matches the Perl regex.
@@ -208,7 +210,7 @@ given_many_rows() {
 }
 
 lose_index_page() {
-    lose_page 'city 5000[^\n]{1,12}k5000'
+    lose_page '000[^\n]{1,12}k5000'
     assert_damaged '^/default/t/.index/f:city: ' db
 }
 
@@ -274,7 +276,7 @@ test_discard_gives_up_just_the_rows_that_were_named() {
     seq 100000 >"$T/k5000/f:large"
     echo 'note 5000' >"$T/k5000/f:note"
     unmount_store
-    lose_page 'note 5000'
+    spoil 'note 5000'
     assert_advice 'backup, --discard' --repair db
     report=$(widefs check --discard db)
     [[ $report =~ between\ (k[0-9]+)\ and\ (k[0-9]+).*clean ]] || fail "$report"

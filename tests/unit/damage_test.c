@@ -251,17 +251,30 @@ static void spoil_page(Page *page, G_GNUC_UNUSED char *mark) {
     memset(page, 0, PAGE);
 }
 
-static void uncount_last_entry(Page *page, G_GNUC_UNUSED char *mark) {
-    page->offsets_end = (uint16_t)(page->offsets_end - sizeof page->offsets[0]);
+static void reopen_with(TestStore *store, const GString *file) {
+    write_file(store->directory, "data.mdb", bytes_of_buffer(file));
+    store->open = open_read_only;
+    store->options.read_only = true;
+    test_store_open(store);
 }
 
-/* A branch has many marks, and its lowest one stands for them. */
-static void uncount_last_child(Page *page, char *mark) {
-    const char *entries = (char *)page + page->entries_start;
-    if (page->flags == PAGE_IS_BRANCH &&
-        memmem(entries, (size_t)(mark - entries), mark, 3) == NULL) {
-        uncount_last_entry(page, mark);
+static bool has_row_key(const Page *page) {
+    const char *key = memmem(page, PAGE - 1, "key", strlen("key"));
+    return key != NULL && g_ascii_isdigit(key[strlen("key")]);
+}
+
+/* Makes each branch, or each leaf, that has a row's key count one entry too few. */
+static void uncount_last_entries(TestStore *store, bool in_branches) {
+    test_store_close(store);
+    g_autoptr(GString) file = read_file(store->directory, "data.mdb");
+    for (size_t offset = 0; offset < file->len; offset += PAGE) {
+        Page *page = (void *)(file->str + offset);
+        if (has_row_key(page) && page_entry_count(page) > 1 &&
+            page_is_branch(page) == in_branches) {
+            page->offsets_end = (uint16_t)(page->offsets_end - sizeof page->offsets[0]);
+        }
     }
+    reopen_with(store, file);
 }
 
 /* Spoils each copy of `mark` in data.mdb. The free middle of a page may hold leftovers. */
@@ -274,10 +287,7 @@ static void spoil_mark(TestStore *store, const char *mark, Spoiler *spoiler) {
             (offset % PAGE >= page->entries_start ? spoiler : spoil_byte)(page, file->str + offset);
         }
     }
-    write_file(store->directory, "data.mdb", bytes_of_buffer(file));
-    store->open = open_read_only;
-    store->options.read_only = true;
-    test_store_open(store);
+    reopen_with(store, file);
 }
 
 static char *report_of(TestStore *store) {
@@ -291,31 +301,41 @@ static char *report_of(TestStore *store) {
     return g_string_free(text, FALSE);
 }
 
-static void put_rows(TestStore *store) {
+static void put_rows(TestStore *store, int size) {
     for (int i = 0; i < 1000; i++) {
         g_autofree char *path = g_strdup_printf("t/key%03d/f:a", i);
-        g_autofree char *value = g_strdup_printf("value%03d%0*d", i, i == 500 ? 5000 : 100, 0);
+        g_autofree char *value = g_strdup_printf("value%03d%0*d", i, i == 500 ? 5000 : size, 0);
         ACT(store, DO_PUT, path, .value = bytes_of_text(value));
     }
 }
 
 static void the_check_names_what_is_affected(void **state) {
     TestStore *store = *state;
-    put_rows(store);
+    put_rows(store, 100);
     spoil_mark(store, "value123", spoil_byte);
     spoil_mark(store, "value500", spoil_byte);
     g_autofree char *text = report_of(store);
-    assert_string_equal(text,
-                        "/default/t/key123: the row cannot be read\n"
-                        "/default/t/key500/f:a: version 1000000 cannot be read\n"
-                        "/: the records of rows are damaged\n"
-                        "/: the records of large values are damaged\n"
-                        "damaged: 4 problems in 1 table, 999 rows, 999 cells, 999 versions\n");
+    assert_true(g_regex_match_simple(
+        "^/default/t: any rows between key(09.|1[01].|12[0-2]) and key1(2[4-9]|[3-5].) cannot be "
+        "read\n"
+        "/default/t/key500/f:a: version 1000000 cannot be read\n"
+        "/: the records of rows are damaged\n"
+        "/: the records of large values are damaged\n"
+        "damaged: 4 problems in 1 table, (96.) rows, \\3 cells, \\3 versions\n$",
+        text, 0, 0));
+}
+
+static void the_check_names_a_row_that_has_its_own_record(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_PUT, "t/alone/f:a", .value = LITERAL("precious"));
+    spoil_mark(store, "precious", spoil_byte);
+    g_autofree char *text = report_of(store);
+    assert_true(g_str_has_prefix(text, "/default/t/alone: the row cannot be read\n"));
 }
 
 static void the_check_goes_on_behind_a_lost_page(void **state) {
     TestStore *store = *state;
-    put_rows(store);
+    put_rows(store, 100);
     spoil_mark(store, "value123", spoil_page);
     g_autofree char *text = report_of(store);
     assert_true(g_regex_match_simple("^/default/t: any rows between key(09|1[0-2]). and key1[2-6]. "
@@ -334,7 +354,7 @@ static int look_up(TestStore *store, const char *key) {
 
 static void a_lost_page_fails_only_the_reads_that_need_it(void **state) {
     TestStore *store = *state;
-    put_rows(store);
+    put_rows(store, 100);
     spoil_mark(store, "value123", spoil_page);
     assert_int_equal(look_up(store, "key123"), EIO);
     assert_int_equal(look_up(store, "key700"), 0);
@@ -366,7 +386,7 @@ static int scan(TestStore *store, bool reverse) {
     return code;
 }
 
-static void assert_that_rows_fail_openly(TestStore *store) {
+static void assert_that_rows_fail_openly(TestStore *store, int most_failures) {
     int failures = 0;
     for (int i = 0; i < 1000; i++) {
         g_autofree char *key = g_strdup_printf("key%03d", i);
@@ -374,27 +394,28 @@ static void assert_that_rows_fail_openly(TestStore *store) {
         assert_int_not_equal(code, ENOENT);
         failures += code == EIO;
     }
-    assert_in_range(failures, 1, 50);
+    assert_in_range(failures, 1, most_failures);
     assert_int_equal(scan(store, false), EIO);
     assert_int_equal(scan(store, true), EIO);
     test_store_close(store);
 }
 
 static void a_row_that_its_page_does_not_count_is_not_taken_for_absent(void **state) {
-    put_rows(*state);
-    spoil_mark(*state, "value123", uncount_last_entry);
-    assert_that_rows_fail_openly(*state);
+    put_rows(*state, 100);
+    uncount_last_entries(*state, false);
+    assert_that_rows_fail_openly(*state, 50);
 }
 
 static void a_page_that_its_parent_does_not_count_is_not_taken_for_absent(void **state) {
-    put_rows(*state);
-    spoil_mark(*state, "key", uncount_last_child);
-    assert_that_rows_fail_openly(*state);
+    put_rows(*state, 900);
+    uncount_last_entries(*state, true);
+    assert_that_rows_fail_openly(*state, 600);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(the_check_names_what_is_affected),
+        STORE_TEST(the_check_names_a_row_that_has_its_own_record),
         STORE_TEST(the_check_goes_on_behind_a_lost_page),
         STORE_TEST(a_lost_page_fails_only_the_reads_that_need_it),
         STORE_TEST(a_damaged_key_is_not_taken_for_an_absent_one),

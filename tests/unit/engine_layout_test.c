@@ -17,6 +17,8 @@ enum {
     PAGE_SIZE_OFFSET = sizeof(Page) + 2 * sizeof(uint32_t) + 2 * sizeof(size_t),
     MIB = 1 << 20,
     VALUE_SIZE = 300,
+    /* Rows of this size lie two to a block. */
+    HALF_BLOCK = 1900,
     ROW_COUNT = 4000,
 };
 
@@ -199,7 +201,8 @@ static void a_large_transaction_leaks_no_memory(void **state) {
     assert_sound(fixture);
 }
 
-/* Zeroes the leaf that holds the row, and returns the rows that are lost with it. */
+/* Zeroes the leaf that leads to the block that ends with the row, and returns the rows that are
+ * lost with it. */
 static Rows lose_leaf_of(EngineFixture *fixture, uint64_t row) {
     fixture_close(fixture);
     g_autoptr(GString) file = store_file_read(fixture, "data.mdb");
@@ -211,7 +214,7 @@ static Rows lose_leaf_of(EngineFixture *fixture, uint64_t row) {
         Page *page = (void *)(file->str + offset);
         if (!page_is_branch(page) && memmem(page, page_bytes, key.data, key.size) != NULL) {
             Decoder first = decoder_of(bytes_skip(page_key(page, 0), key.size - sizeof row));
-            lost = (Rows){decode_ordered(&first), page_entry_count(page), 0};
+            lost = (Rows){decode_ordered(&first) - 1, 2 * page_entry_count(page), 0};
             memset(page, 0, page_bytes);
         }
     }
@@ -252,9 +255,14 @@ static bool has_row(EngineFixture *fixture, uint64_t row) {
 /* Each flush merges pages, which brings the next deletions closer to the lost one. */
 static void every_row_around_a_lost_page_can_be_deleted(void **state) {
     EngineFixture *fixture = *state;
-    fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, ROW_COUNT, VALUE_SIZE});
-    Rows lost = lose_leaf_of(fixture, ROW_COUNT / 2);
-    uint64_t after = lost.first + lost.count;
+    fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, ROW_COUNT, HALF_BLOCK});
+    Rows lost = lose_leaf_of(fixture, ROW_COUNT / 2 + 1);
+    /* Scans reach the next block, but a search for its first row passes through the lost leaf. */
+    uint64_t after = lost.first + lost.count + 2;
+    assert_false(engine_run(fixture->engine, ENGINE_WRITE, rows_delete, &(Rows){after - 1, 1, 0},
+                            &fixture->error));
+    assert_int_equal(fixture->error.code, EIO);
+    error_clear(&fixture->error);
     uint64_t left = ROW_COUNT - lost.count;
     for (uint64_t distance = 1024; distance > 0; distance /= 2) {
         uint64_t count = (distance + 1) / 2;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 enum {
+    HALF_BLOCK = 1900,
     ROW_SIZE = 101,
     /* A header, the key of 9 bytes and the value with a byte for each size. */
     RECORD_SIZE = LOG_HEADER_SIZE + 1 + 9 + 1 + ROW_SIZE,
@@ -209,9 +210,12 @@ static void a_tree_older_than_its_log_is_refused(void **state) {
     assert_open_fails(fixture, EIO, DAMAGED_AT(1));
 }
 
-/* Flips a bit at `offset` from the value of row 7, and expects a scan to fail there. */
+/*
+ * Flips a bit at `offset` from the value of row 7, and expects a scan to fail at its block. Each
+ * block has two rows.
+ */
 static void assert_damage_is_noticed(EngineFixture *fixture, int offset) {
-    fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, 10, ROW_SIZE});
+    fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, 10, HALF_BLOCK});
     fixture_close(fixture);
     g_autoptr(GString) tree = store_file_read(fixture, "data.mdb");
     char *value = memmem(tree->str, tree->len, "row 7 ", 6);
@@ -220,7 +224,7 @@ static void assert_damage_is_noticed(EngineFixture *fixture, int offset) {
     store_file_write(fixture, "data.mdb", bytes_of_buffer(tree));
     fixture_open(fixture);
     EngineTxn *snapshot = fixture_snapshot(fixture);
-    assert_int_equal(rows_count(snapshot, 0, ROW_SIZE), 7);
+    assert_int_equal(rows_count(snapshot, 0, HALF_BLOCK), 6);
     engine_release(snapshot);
     assert_store_error(fixture, EIO,
                        "STORE/data.mdb is damaged (a record fails its checksum); restore a backup");
@@ -240,7 +244,7 @@ static void a_damaged_value_is_an_error(void **state) {
 }
 
 static void a_damaged_key_does_not_end_a_scan_quietly(void **state) {
-    assert_damage_is_noticed(*state, -9);
+    assert_damage_is_noticed(*state, -1);
 }
 
 static void a_tree_cut_short_is_refused(void **state) {

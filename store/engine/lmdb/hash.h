@@ -1,7 +1,7 @@
 /* The one hash of the local engine. Stored checksums depend on it. */
 #pragma once
 
-#include "store/base/bytes.h"
+#include "store/engine/lmdb/long_hash.h"
 
 /*
  * Inlining is faster on short rows. It is off for the analyser, which would report xxHash's code.
@@ -11,7 +11,15 @@
 #endif
 #include <xxhash.h>
 
+enum {
+    /* Up to this size XXH3 uses no vectors. */
+    LONGEST_SHORT_HASH = 240
+};
+
 static inline uint64_t hash_bytes(Bytes bytes, uint64_t seed) {
+    if (bytes.size > LONGEST_SHORT_HASH) {
+        return long_hash(bytes, seed);
+    }
     return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
 }
 

@@ -6,7 +6,7 @@
  *     entry      header | key | the value, or the number of its first overflow page
  *     free list  a count, and then that many page numbers
  *
- * Only this module touches the fields below. They are here so that scans can inline the accessors.
+ * Only this module touches the fields below. They are here so that searches can inline accessors.
  * A function that reads a page can fault, so call it under a guard.
  */
 #pragma once
@@ -76,13 +76,6 @@ static inline const PageEntry *page_entry(const Page *page, size_t index) {
 static inline Bytes page_key(const Page *page, size_t index) {
     const PageEntry *entry = page_entry(page, index);
     return bytes_of(entry->key, entry->key_size);
-}
-
-/* Gives the value of a leaf's entry. Returns false if that is not in the leaf itself. */
-static inline bool page_inline_value(const Page *leaf, size_t index, MDB_val *value) {
-    const PageEntry *entry = page_entry(leaf, index);
-    *value = (MDB_val){entry->value_size, (void *)(entry->key + entry->key_size)};
-    return entry->flags == 0;
 }
 
 /* The page that holds an address, or NULL for NULL. It reads nothing. */

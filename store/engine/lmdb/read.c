@@ -50,12 +50,11 @@ EngineScan *local_scan(EngineTxn *base, const KeyRange *range) {
     const LocalTxn *txn = (LocalTxn *)base;
     LocalScan *scan = g_new(LocalScan, 1);
     scan->base.txn = base;
-    key_set(&scan->range.low, key_bytes(&range->low));
-    key_set(&scan->range.high, key_bytes(&range->high));
-    scan->range.reverse = range->reverse;
+    range_copy(&scan->range, range);
+    scan->tree_key = BYTES_EMPTY;
     scan->has_tree_key = false;
     scan->cursor =
-        error_is_set(base->error) ? NULL : tree_cursor_open(txn->tree, &scan->range, base->error);
+        error_is_set(base->error) ? NULL : tree_cursor_open(txn->tree, range, base->error);
     for (int layer = 0; layer < LAYER_COUNT; layer++) {
         set_node(scan, layer, memtable_seek(txn->layers[layer], range));
     }
@@ -68,8 +67,7 @@ EngineScan *local_scan(EngineTxn *base, const KeyRange *range) {
  */
 static void step_tree(LocalScan *scan) {
     Error *error = scan->base.txn->error;
-    bool has_stepped = tree_cursor_step(scan->cursor, &scan->tree_key, &scan->tree_value, error);
-    scan->has_tree_key = has_stepped && is_before_end(&scan->range, scan->tree_key);
+    scan->has_tree_key = tree_cursor_step(scan->cursor, &scan->tree_key, &scan->tree_value, error);
     if (!scan->has_tree_key && !error_is_set(error)) {
         g_clear_pointer(&scan->cursor, tree_cursor_close);
     }
@@ -103,13 +101,12 @@ static const MemVersion *pass_node(LocalScan *scan, const MemNode *nearest) {
     return version;
 }
 
-bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
-    LocalScan *scan = (LocalScan *)base;
+static bool next_merged(LocalScan *scan, Bytes *key, Bytes *value) {
     for (;;) {
         if (!scan->has_tree_key && scan->cursor != NULL) {
             step_tree(scan);
         }
-        if (error_is_set(base->txn->error)) {
+        if (error_is_set(scan->base.txn->error)) {
             *key = scan->tree_key;
             return false;
         }
@@ -125,10 +122,6 @@ bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
             scan->has_tree_key = false;
             *key = scan->tree_key;
             *value = scan->tree_value;
-            bool is_tombstone = value->data == NULL;
-            if (is_tombstone) {
-                continue;
-            }
             return true;
         }
         const MemVersion *version = pass_node(scan, node);
@@ -140,6 +133,18 @@ bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
             }
         }
     }
+}
+
+bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
+    LocalScan *scan = (LocalScan *)base;
+    bool has_only_tree = scan->nodes[LAYER_ACTIVE] == NULL && scan->nodes[LAYER_FROZEN] == NULL &&
+                         !scan->has_tree_key && scan->cursor != NULL;
+    bool is_found = has_only_tree ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
+                                  : next_merged(scan, key, value);
+    if (is_found && scan->cursor != NULL) {
+        *key = tree_cursor_keep_key(scan->cursor, *key);
+    }
+    return is_found;
 }
 
 void local_scan_close(EngineScan *base) {

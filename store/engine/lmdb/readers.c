@@ -43,6 +43,7 @@ TreeTxn *reader_take(Local *local, Error *error) {
 }
 
 void reader_return(Local *local, TreeTxn *reader) {
+    tree_forget_reads(reader);
     if (tree_version(reader) == local->tree_version &&
         (local->directory.is_visited || !tree_has_met_damage(reader)) &&
         local->idle_readers->len < MOST_IDLE_READERS) {

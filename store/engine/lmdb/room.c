@@ -45,9 +45,15 @@ uint64_t room_usable_bytes(const Room *room) {
     return room->disk.available + room->tree.free_bytes / 2;
 }
 
-/* Each key may copy a leaf and a branch, and split pages are half empty. */
+/*
+ * Each key may copy a block, a leaf and a branch, though no page is copied twice. Each
+ * may also split one full page, and the pages of new data are at least half full.
+ */
 static uint64_t flush_need(const Room *room, MemtableSize size) {
-    return MIN(2 * size.keys * room->tree.page_bytes, room->tree.used_bytes) + 2 * size.bytes;
+    uint64_t page_per_key = size.keys * room->tree.page_bytes;
+    uint64_t copies = MIN(3 * page_per_key, room->tree.used_bytes);
+    uint64_t splits = MIN(page_per_key, room->tree.used_bytes);
+    return copies + splits + 2 * size.bytes;
 }
 
 static uint64_t pending_need(const Local *local, MemtableSize active) {

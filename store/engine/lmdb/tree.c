@@ -1,11 +1,9 @@
 /* Opening the tree's file, and committing to it with a checkpoint. */
 #include "store/engine/lmdb/address_space.h"
-#include "store/engine/lmdb/tree_private.h"
+#include "store/engine/lmdb/tree_packer.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
-
-#define LOCK_NAME "lock.mdb"
 
 enum {
     LOCK_FILE_BYTES = 128 << 10,
@@ -73,7 +71,7 @@ static bool open_files(Tree *tree, const File *directory, TreeAccess access, Err
     }
     /* LMDB writes this file through a map, where a hole on a full disk would be SIGBUS. */
     g_auto(File) lock = {0};
-    if (!disk_open(&lock, directory, LOCK_NAME, O_RDWR | O_CREAT, error)) {
+    if (!disk_open(&lock, directory, TREE_LOCK_NAME, O_RDWR | O_CREAT, error)) {
         return false;
     }
     return disk_allocate(&lock, LOCK_FILE_BYTES, error);
@@ -241,6 +239,9 @@ bool tree_commit(TreeTxn *txn, const Checkpoint *checkpoint, Error *error) {
     if (!error_is_set(error)) {
         store_checkpoint(txn, checkpoint, error);
     }
+    for (uint8_t space = 0; space < SPACE_COUNT && !error_is_set(error); space++) {
+        tree_check(tree, packer_write_back(txn->writer->packers[space]), error);
+    }
     tree_close_kept_cursors(txn);
     if (error_is_set(error)) {
         return false;
@@ -255,6 +256,16 @@ bool tree_commit(TreeTxn *txn, const Checkpoint *checkpoint, Error *error) {
     txn->writer->is_committed = true;
     measure(tree);
     return true;
+}
+
+void tree_end(TreeTxn *txn) {
+    if (txn == NULL) {
+        return;
+    }
+    for (int space = 0; txn->writer != NULL && space < SPACE_COUNT; space++) {
+        packer_free(txn->writer->packers[space]);
+    }
+    tree_free_txn(txn);
 }
 
 uint64_t tree_recycle_pages(Tree *tree) {

@@ -1,4 +1,4 @@
-/* The tree: the LMDB file, with a checksum on every value. Nothing outside it calls LMDB. */
+/* The tree: the LMDB file, with a checksum on every record. Nothing outside it calls LMDB. */
 #pragma once
 
 #include "store/engine/engine.h"
@@ -22,6 +22,13 @@ typedef struct {
     uint64_t page_bytes;
 } TreeSize;
 
+/* The keys that writers have changed or tried to change, each after its size as a varint. */
+typedef struct {
+    GString *keys;
+    size_t limit;
+    bool has_overflowed; /* some keys are missing, since they would exceed the limit */
+} ChangedKeys;
+
 typedef enum {
     TREE_READ,
     TREE_VISIT, /* reads beside a writer in another process */
@@ -30,6 +37,7 @@ typedef enum {
 } TreeAccess;
 
 #define TREE_FILE_NAME "data.mdb"
+#define TREE_LOCK_NAME "lock.mdb"
 
 /* TREE_CREATE replaces any old file and stores `checkpoint`; the others load it. */
 Tree *tree_open(const File *directory, TreeAccess access, Checkpoint *checkpoint, Error *error);
@@ -45,6 +53,9 @@ bool tree_load_checkpoint(TreeTxn *txn, Checkpoint *checkpoint, Error *error);
 
 /* Whether the reader has met damage. LMDB may then have ended it for good, so do not reuse it. */
 bool tree_has_met_damage(const TreeTxn *txn);
+
+/* Call before a reader is put aside for reuse. It ends the life of all that the reader gave. */
+void tree_forget_reads(TreeTxn *txn);
 
 /* Whether no commit has followed the one that the reader sees. */
 bool tree_is_current(const TreeTxn *txn);
@@ -71,7 +82,8 @@ uint64_t tree_recycle_pages(Tree *tree);
 bool tree_get(TreeTxn *txn, Bytes key, Bytes *value, Error *error);
 
 /*
- * Refuses, with EIO, a write that would make LMDB change a damaged page, as tree_write does.
+ * Refuses, with EIO, a write that would make LMDB change a damaged page or block, as tree_write
+ * does.
  * A reader can ask, so that no write gets into the log that would fail every flush.
  */
 bool tree_check_writable(TreeTxn *txn, Bytes key, Error *error);
@@ -79,17 +91,14 @@ bool tree_check_writable(TreeTxn *txn, Bytes key, Error *error);
 /* A NULL value deletes. Both may point into the tree. */
 void tree_write(TreeTxn *txn, Bytes key, const Bytes *value, Error *error);
 
-/*
- * The cursor starts at the start of `range`, which must outlive it, and the caller must stop at the
- * end. Writes do not disturb it.
- */
+/* Writes do not disturb the cursor. */
 TreeCursor *tree_cursor_open(TreeTxn *txn, const KeyRange *range, Error *error);
 
-/*
- * Reports damage, and can continue past it, as engine_next does. A value whose `data` is NULL is a
- * tombstone: its key was deleted, and counts as absent.
- */
+/* Reports damage, and can go past it, as engine_next does. The key lasts until the next step. */
 bool tree_cursor_step(TreeCursor *cursor, Bytes *key, Bytes *value, Error *error);
+
+/* Makes the key of the last step last until the transaction writes in its space, or ends. */
+Bytes tree_cursor_keep_key(TreeCursor *cursor, Bytes key);
 void tree_cursor_close(TreeCursor *cursor);
 
 /* Checks what has no checksum: the counts, the paths to the keys, and the list of free pages. */

@@ -1,148 +1,147 @@
 /* Lookups and writes in the tree. */
+#include "store/engine/lmdb/tree_packer.h"
 #include "store/engine/lmdb/tree_paths.h"
-#include "store/engine/lmdb/tree_position.h"
+#include "store/engine/lmdb/tree_records.h"
 
 enum {
     SPILL_BYTES = 16 << 20
 };
 
-static int open_kept_cursor(TreeTxn *txn, uint8_t space, Position *position) {
-    int result =
-        txn->cursors[space] != NULL ? MDB_SUCCESS : position_open(txn, space, &txn->cursors[space]);
-    *position = (Position){.txn = txn, .handle = txn->cursors[space], .space = space};
-    return result;
+static bool look_around(TreeTxn *txn, Bytes key, Surroundings *around, Error *error) {
+    return tree_check(txn->tree, position_look_around(txn, key, around), error);
 }
 
-static void find_ceiling(Position *position, Tail *tail) {
-    int result = position_move(position, MDB_LAST);
-    if (result == MDB_SUCCESS) {
-        key_set(&tail->ceiling, position_key(position));
-    } else if (result != MDB_NOTFOUND) {
-        /* The last page is damaged. No key counts as past it, and no search may start in it. */
-        key_set(&tail->ceiling, bytes_of(&(uint8_t){UINT8_MAX}, 1));
-        tree_close_handle(position->txn, &position->txn->cursors[position->space]);
+static bool read_value(const Block *entries, BlockPlace place, Bytes *value) {
+    if (place.is_found) {
+        *value = block_entry(entries, place.index).value;
     }
-    tail->has_ceiling = true;
-}
-
-static int use_kept_cursor(TreeTxn *txn, uint8_t space, Position *position) {
-    int result = open_kept_cursor(txn, space, position);
-    if (result != MDB_SUCCESS || txn->writer == NULL || txn->writer->tails[space].has_ceiling) {
-        return result;
-    }
-    find_ceiling(position, &txn->writer->tails[space]);
-    return open_kept_cursor(txn, space, position);
-}
-
-/*
- * Whether the key is above all in its space, so that no search is needed. That is the usual case in
- * a load in key order.
- */
-static bool is_past_end(const TreeWriter *writer, Bytes key) {
-    return bytes_compare(key, key_bytes(&writer->tails[key.data[0]].ceiling)) > 0;
+    return place.is_found;
 }
 
 bool tree_get(TreeTxn *txn, Bytes key, Bytes *value, Error *error) {
-    Position position;
-    int result = use_kept_cursor(txn, key.data[0], &position);
-    if (result == MDB_SUCCESS) {
-        result = txn->writer != NULL && is_past_end(txn->writer, key)
-                     ? MDB_NOTFOUND
-                     : position_find(&position, key);
+    if (txn->writer != NULL) {
+        const OpenBlock *open = packer_block_of(txn->writer->packers[key.data[0]], key);
+        if (open != NULL) {
+            const Block *entries = &open->draft->block;
+            return read_value(entries, block_find_near(entries, key, open->next_index), value);
+        }
+        if (records_end_before(txn, key)) {
+            return false;
+        }
     }
-    if (result == MDB_NOTFOUND || (result == MDB_SUCCESS && position.is_tombstone)) {
+    Surroundings around;
+    if (!look_around(txn, key, &around, error)) {
         return false;
     }
-    if (result != MDB_SUCCESS) {
-        /* The cursor may have been stopped halfway down the tree. */
-        tree_close_handle(txn, &txn->cursors[key.data[0]]);
-        return tree_check(txn->tree, result, error);
+    return read_value(&around.above.entries, around.place, value);
+}
+
+/*
+ * Checks the records that a write depends on, and finds the keys for which the same holds. A write
+ * in a block may store any of the block's keys anew, and those may belong in two leaves.
+ */
+static bool find_writable_range(TreeTxn *txn, Bytes key, KeyRange *range, Error *error) {
+    Surroundings around;
+    if (!look_around(txn, key, &around, error)) {
+        return false;
     }
-    *value = position_value(&position);
+    range_set_all(range);
+    if (!around.is_inside) {
+        range_keep_above(range, around.below.key);
+        if (around.above.key.size > 0) {
+            record_first_key(&around.above, &range->high);
+        }
+        return true;
+    }
+    int result = paths_check_writable(txn, record_first_key(&around.above, &range->low));
+    if (result == MDB_SUCCESS) {
+        result = paths_check_writable(txn, around.above.key);
+    }
+    range_keep_up_to(range, around.above.key);
+    return tree_check(txn->tree, result, error);
+}
+
+/* Most small transactions write at the same places as the last, such as the end of a journal. */
+static bool check_records_around(TreeTxn *txn, Bytes key, Error *error) {
+    if (txn->writable[key.data[0]] == NULL) {
+        txn->writable[key.data[0]] = g_new0(WritableRanges, 1);
+    }
+    WritableRanges *known = txn->writable[key.data[0]];
+    for (size_t i = 0; i < G_N_ELEMENTS(known->ranges); i++) {
+        if (known->ranges[i].low.size > 0 && range_contains(&known->ranges[i], key)) {
+            known->last_used = i;
+            return true;
+        }
+    }
+    KeyRange range;
+    if (!find_writable_range(txn, key, &range, error)) {
+        return false;
+    }
+    /* A range that has been of use is kept, so that writes at random do not push it out. */
+    range_copy(&known->ranges[1 - known->last_used], &range);
     return true;
+}
+
+bool tree_check_writable(TreeTxn *txn, Bytes key, Error *error) {
+    if (!tree_check(txn->tree, paths_check_writable(txn, key), error)) {
+        return false;
+    }
+    return !space_has_blocks(key.data[0]) || check_records_around(txn, key, error);
 }
 
 void tree_limit_memory(TreeTxn *txn) {
     txn->writer->spills = true;
 }
 
-typedef struct {
-    TreeTxn *txn;
-    Position position;
-    Bytes key;
-    const Bytes *value;
-} Write;
-
-static int put_entry(const Write *write, Bytes value, Checksum checksum) {
-    TreeTxn *txn = write->txn;
-    TreeWriter *writer = txn->writer;
-    Bytes key = write->key;
-    /* The key and value are copied first, since the put may move the page that they lie in. */
-    writer->entry->len = 0;
-    uint8_t *entry = buffer_extend(writer->entry, key.size + value.size + sizeof checksum);
-    bytes_copy(bytes_copy(bytes_copy(entry, key), value), bytes_of(&checksum, sizeof checksum));
-    MDB_val new_key = {key.size, entry};
-    MDB_val stored = {value.size + sizeof checksum, entry + key.size};
-
-    bool appends = is_past_end(writer, key);
-    if (appends) {
-        key_set(&writer->tails[key.data[0]].ceiling, key);
+static int write_entry(TreeTxn *txn, Bytes key, const Bytes *value) {
+    uint8_t space = key.data[0];
+    if (!space_has_blocks(space)) {
+        return value != NULL ? records_put(txn, key, *value, KIND_SINGLE)
+                             : records_delete(txn, key);
     }
-    int result =
-        mdb_cursor_put(write->position.handle, &new_key, &stored, appends ? MDB_APPEND : 0);
-    writer->unspilled_bytes += writer->entry->len;
-    if (result == MDB_SUCCESS && writer->spills && writer->unspilled_bytes > SPILL_BYTES) {
-        result = layout_spill(txn->handle, DATABASE_NAMES[CHECKPOINT_SPACE]);
-        disk_start_sync(&txn->tree->file);
-        writer->unspilled_bytes = 0;
+    if (txn->writer->packers[space] == NULL) {
+        txn->writer->packers[space] = packer_new(txn, space);
     }
-    return result;
+    return packer_write(txn->writer->packers[space], key, value);
 }
 
-static int put_value(void *context) {
-    const Write *write = context;
-    return put_entry(write, *write->value, checksum_of(write->key, *write->value));
-}
-
-/*
- * Near a damaged page, a real deletion could make LMDB merge the entry's page with the damaged
- * page. A tombstone causes no merge. It is as large as the old value, unless that had overflow
- * pages. So its page stays full, and deletions further away cannot start merges that reach the
- * damage.
- */
-static int put_tombstone(const Write *write, size_t old_size) {
-    bool keeps_size =
-        old_size > sizeof(Checksum) && old_size < write->txn->tree->map.page_bytes / 2;
-    size_t size = keeps_size ? old_size - sizeof(Checksum) : sizeof(Checksum);
-    g_autofree uint8_t *zeros = g_malloc0(size);
-    Bytes value = bytes_of(zeros, size);
-    return put_entry(write, value, ~checksum_of(write->key, value));
-}
-
-static int delete_entry(void *context) {
-    const Write *write = context;
-    if (is_past_end(write->txn->writer, write->key)) {
-        return MDB_SUCCESS;
+/* Every change of an entry must pass here, or a compaction that is under way would miss it. */
+static void note_change(Tree *tree, Bytes key) {
+    if (tree->changed == NULL) {
+        return;
     }
-    MDB_val key = val_of(write->key);
-    MDB_val stored;
-    int result = guard_cursor_get(write->position.handle, &key, &stored, MDB_SET);
-    if (result != MDB_SUCCESS) {
-        return result == MDB_NOTFOUND ? MDB_SUCCESS : result;
+    g_mutex_lock(&tree->watch_lock);
+    ChangedKeys *changed = tree->changed;
+    if (changed != NULL && changed->keys->len >= changed->limit) {
+        changed->has_overflowed = true;
+    } else if (changed != NULL) {
+        buffer_add_string(changed->keys, key);
     }
-    return paths_allow_merging(write->txn, write->key) ? mdb_cursor_del(write->position.handle, 0)
-                                                       : put_tombstone(write, stored.mv_size);
+    g_mutex_unlock(&tree->watch_lock);
 }
 
 void tree_write(TreeTxn *txn, Bytes key, const Bytes *value, Error *error) {
-    txn->writer->write_count++;
-    if (!tree_check_writable(txn, key, error)) {
-        return;
+    note_change(txn->tree, key);
+    TreeWriter *writer = txn->writer;
+    uint8_t space = key.data[0];
+    /* The key and value are copied first, since the write may move or free what they lie in. */
+    Bytes content = value != NULL ? *value : BYTES_EMPTY;
+    writer->entry->len = 0;
+    uint8_t *copy = buffer_extend(writer->entry, key.size + content.size);
+    bytes_copy(bytes_copy(copy, key), content);
+    content.data = copy + key.size;
+    writer->write_counts[space]++;
+    if (txn->keys[space].used > 0) {
+        arena_reset(&txn->keys[space]);
     }
-    Write write = {.txn = txn, .key = key, .value = value};
-    int result = use_kept_cursor(txn, key.data[0], &write.position);
-    if (result == MDB_SUCCESS) {
-        result = tree_guard_write(txn, value != NULL ? put_value : delete_entry, &write);
+
+    int result = write_entry(txn, bytes_of(copy, key.size), value != NULL ? &content : NULL);
+    writer->unspilled_bytes += writer->entry->len;
+    if (result == MDB_SUCCESS && writer->spills && writer->unspilled_bytes > SPILL_BYTES) {
+        writer->unspilled_bytes = 0;
+        result = records_spill(txn);
     }
-    tree_check(txn->tree, result, error);
+    if (result != MDB_SUCCESS) {
+        tree_check(txn->tree, result, error);
+    }
 }

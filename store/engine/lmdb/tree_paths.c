@@ -95,14 +95,14 @@ void paths_find_next_leaf(TreeTxn *txn, uint8_t space, Bytes key, Key *start) {
     guard_call(&txn->tree->map, find_next_leaf, &(Search){txn, space, key, start});
 }
 
-bool paths_hide_entries_after(TreeTxn *txn, uint8_t space, Bytes key, const Page *whole_leaf) {
+bool paths_hide_entries_after(TreeTxn *txn, uint8_t space, Bytes key) {
     const PageMap *map = &txn->tree->map;
     Path path;
     if (!find_path(txn, space, key, &path)) {
         return true;
     }
     const Page *leaf = path.pages[path.depth];
-    if (leaf != NULL && leaf != whole_leaf && !page_is_whole(map, leaf)) {
+    if (leaf != NULL && !page_is_whole(map, leaf)) {
         return true;
     }
     /*
@@ -163,9 +163,9 @@ static int check_writable(void *context) {
     return is_safe ? MDB_SUCCESS : MDB_CORRUPTED;
 }
 
-bool tree_check_writable(TreeTxn *txn, Bytes key, Error *error) {
+int paths_check_writable(TreeTxn *txn, Bytes key) {
     Search search = {txn, key.data[0], key, NULL};
-    return tree_check(txn->tree, guard_call(&txn->tree->map, check_writable, &search), error);
+    return guard_call(&txn->tree->map, check_writable, &search);
 }
 
 /* Checks the next MERGE_REACH pages of a level on one side, under whichever parents they lie. */
@@ -208,6 +208,9 @@ static int check_neighbours(void *context) {
 }
 
 bool paths_allow_merging(TreeTxn *txn, Bytes key) {
+    if (paths_check_writable(txn, key) != MDB_SUCCESS) {
+        return false;
+    }
     SoundLeaf *sound = &txn->sound_leaves[key.data[0]];
     if (sound->neighbours == NEIGHBOURS_UNCHECKED) {
         Search search = {txn, key.data[0], key, NULL};

@@ -2,8 +2,30 @@
 
 #include "store/engine/lmdb/tree_paths.h"
 
-Checksum checksum_of(Bytes key, Bytes value) {
-    return GUINT32_TO_LE((uint32_t)hash_bytes(value, hash_key(key).hash));
+Checksum checksum_of(Bytes key, Bytes content, RecordKind kind) {
+    return GUINT32_TO_LE((uint32_t)hash_bytes(content, hash_key(key).hash)) ^ (Checksum)kind;
+}
+
+Bytes record_first_key(const TreeRecord *record, Key *key) {
+    if (record->entries.count == 0) {
+        key_set(key, record->key);
+        return key_bytes(key);
+    }
+    return block_key(&record->entries, 0, key);
+}
+
+static Bytes position_key(const Position *position) {
+    return bytes_of(position->key.mv_data, position->key.mv_size);
+}
+
+static Bytes position_content(const Position *position) {
+    return bytes_of(position->stored.mv_data, position->stored.mv_size - sizeof(Checksum));
+}
+
+Bytes position_suspect(const Position *position) {
+    bool may_be_block = space_has_blocks(position->space) &&
+                        block_is_likely(position_key(position), position_content(position));
+    return may_be_block ? BYTES_EMPTY : position_key(position);
 }
 
 /* Runs a read under a guard, and revives the transaction if damage has ended it. */
@@ -33,33 +55,63 @@ int position_open(TreeTxn *txn, uint8_t space, MDB_cursor **handle) {
     return attempt(txn, open_handle, &(Opening){txn, space, handle});
 }
 
+int position_open_kept(TreeTxn *txn, uint8_t space, Position *position) {
+    int result =
+        txn->cursors[space] != NULL ? MDB_SUCCESS : position_open(txn, space, &txn->cursors[space]);
+    *position = (Position){.txn = txn, .handle = txn->cursors[space], .space = space};
+    return result;
+}
+
 static int fetch(Position *position) {
     int result =
         guard_cursor_get(position->handle, &position->key, &position->stored, position->operation);
     return result == MDB_SUCCESS && position->key.mv_size > KEY_MAX_SIZE ? MDB_CORRUPTED : result;
 }
 
-/* Touches each byte of the key, so that a bad one faults here, under the guard. */
-static int read_key(void *context) {
-    Position *position = context;
-    int result = fetch(position);
-    for (size_t i = 0; result == MDB_SUCCESS && i < position->key.mv_size; i++) {
-        (void)((const volatile uint8_t *)position->key.mv_data)[i];
-    }
-    return result;
+static int move_unchecked(void *position) {
+    return fetch(position);
 }
 
-static inline int check_entry(Position *position) {
+/*
+ * Returns the record's kind, or something else if it is damaged. A block that the transaction has
+ * hashed lately is not hashed again, since neighbouring keys are often read one by one.
+ */
+static Checksum find_kind(TreeTxn *txn, Bytes key, Bytes content) {
+    Checksum stored = 0;
+    memcpy(&stored, content.data + content.size, sizeof stored);
+    uint64_t fingerprint = hash_key(key).hash ^ ((uint64_t)content.size << 32 | stored);
+    uint64_t *slot = &txn->sound_blocks[fingerprint % G_N_ELEMENTS(txn->sound_blocks)];
+    if (*slot == fingerprint) {
+        return KIND_BLOCK;
+    }
+    Checksum kind = stored ^ checksum_of(key, content, KIND_SINGLE);
+    if (kind == KIND_BLOCK) {
+        *slot = fingerprint;
+    }
+    return kind;
+}
+
+static int check_record(Position *position) {
     Bytes key = position_key(position);
     if (key.data == NULL || key.size == 0 || position->stored.mv_size < sizeof(Checksum)) {
         return MDB_CORRUPTED;
     }
-    Bytes value = position_value(position);
-    Checksum checksum = checksum_of(key, value);
-    Checksum stored = 0;
-    memcpy(&stored, value.data + value.size, sizeof stored);
-    position->is_tombstone = stored == (Checksum)~checksum;
-    if (stored != checksum && !position->is_tombstone) {
+    Bytes content = position_content(position);
+    TreeRecord *record = &position->record;
+    record->key = key;
+    record->entries = block_of_single(key, content);
+    switch (find_kind(position->txn, key, content)) {
+    case KIND_SINGLE:
+        break;
+    case KIND_BLOCK:
+        if (!block_parse(key, content, &record->entries)) {
+            return TREE_BAD_CHECKSUM;
+        }
+        break;
+    case (Checksum)KIND_TOMBSTONE:
+        record->entries.count = 0;
+        break;
+    default:
         return TREE_BAD_CHECKSUM;
     }
     return key.data[0] == position->space ? MDB_SUCCESS : MDB_CORRUPTED;
@@ -76,16 +128,16 @@ static bool has_skipped_entries(const Position *position, Bytes from, int result
     bool has_crossed =
         result == MDB_SUCCESS && page_of(map, from.data) != page_of(map, position->key.mv_data);
     if (operation == MDB_NEXT && (has_crossed || result == MDB_NOTFOUND)) {
-        return paths_hide_entries_after(txn, position->space, from, position->leaf);
+        return paths_hide_entries_after(txn, position->space, from);
     }
     if ((operation == MDB_PREV && has_crossed) ||
         (operation == MDB_LAST && result == MDB_SUCCESS)) {
-        return paths_hide_entries_after(txn, position->space, position_key(position), NULL);
+        return paths_hide_entries_after(txn, position->space, position_key(position));
     }
     return false;
 }
 
-static int read_entry(void *context) {
+static int read_record(void *context) {
     Position *position = context;
     Bytes from = position_key(position);
     int result = fetch(position);
@@ -95,73 +147,16 @@ static int read_entry(void *context) {
     if (result != MDB_SUCCESS) {
         return result;
     }
-    return check_entry(position);
+    return check_record(position);
 }
 
 int position_move(Position *position, MDB_cursor_op operation) {
     position->operation = operation;
-    return attempt(position->txn, read_entry, position);
+    return attempt(position->txn, read_record, position);
 }
 
-/* A leaf that passed page_is_whole cannot fault, so a step needs neither LMDB nor a guard. */
-static inline bool step_in_leaf(Position *position) {
-    size_t entry = position->entry + 1;
-    if (entry == page_entry_count(position->leaf)) {
-        return false;
-    }
-    Position next = {.space = position->space, .key = val_of(page_key(position->leaf, entry))};
-    if (!page_inline_value(position->leaf, entry, &next.stored) ||
-        next.key.mv_size > KEY_MAX_SIZE || check_entry(&next) != MDB_SUCCESS) {
-        return false;
-    }
-    position->entry = entry;
-    position->key = next.key;
-    position->stored = next.stored;
-    position->is_tombstone = next.is_tombstone;
-    return true;
-}
-
-static int step_with_lmdb(void *context) {
-    Position *position = context;
-    const void *from = position->key.mv_data;
-    if (position->leaf != NULL) {
-        /* The handle is still at the start of the leaf, and must catch up first. */
-        position->operation = MDB_SET_KEY;
-        int result = fetch(position);
-        if (result != MDB_SUCCESS || position->key.mv_data != from) {
-            return MDB_CORRUPTED;
-        }
-    }
-    position->operation = MDB_NEXT;
-    int result = read_entry(position);
-    position->leaf = NULL;
-    const PageMap *map = &position->txn->tree->map;
-    const Page *leaf = page_of(map, position->key.mv_data);
-    if (result == MDB_SUCCESS && leaf != page_of(map, from) && page_is_whole(map, leaf) &&
-        page_key(leaf, 0).data == position->key.mv_data) {
-        position->leaf = leaf;
-        position->entry = 0;
-    }
-    return result;
-}
-
-__attribute__((flatten)) int position_advance(Position *position) {
-    if (position->leaf != NULL && step_in_leaf(position)) {
-        return MDB_SUCCESS;
-    }
-    if (position->txn->writer != NULL) {
-        return position_move(position, MDB_NEXT);
-    }
-    int result = attempt(position->txn, step_with_lmdb, position);
-    if (result != MDB_SUCCESS) {
-        position->leaf = NULL;
-    }
-    return result;
-}
-
-/* Searches for the first key at or after `key`, without checking the entry before it. */
+/* Searches for the first key at or after `key`, without checking the record before it. */
 static int land_from(Position *position, Bytes key) {
-    position->leaf = NULL;
     position->key = val_of(key);
     int result = position_move(position, MDB_SET_RANGE);
     bool is_early = result == MDB_SUCCESS && bytes_compare(position_key(position), key) < 0;
@@ -169,7 +164,7 @@ static int land_from(Position *position, Bytes key) {
 }
 
 /*
- * Steps back after land_from, whose result was `landed`, and checks that the entry is below `key`.
+ * Steps back after land_from, whose result was `landed`, and checks that the record is below `key`.
  */
 static int step_below(Position *position, Bytes key, int landed) {
     if (landed != MDB_SUCCESS && landed != MDB_NOTFOUND) {
@@ -180,49 +175,82 @@ static int step_below(Position *position, Bytes key, int landed) {
     return is_late ? MDB_CORRUPTED : result;
 }
 
-static bool is_on(const Position *position, int landed, Bytes key) {
-    return landed == MDB_SUCCESS && bytes_equal(position_key(position), key);
+static bool surely_ends_before(const Position *damaged, Bytes key) {
+    Bytes last_key = position_key(damaged);
+    return block_confirms_key(last_key, position_content(damaged)) &&
+           bytes_compare(last_key, key) < 0;
 }
 
 /*
- * A search that damage misleads ends beside the damage. So a key is absent only if the entries on
- * both sides of it are sound.
+ * A search that damage misleads ends beside the damage. So a key that lies between two records is
+ * absent only if both are sound, or if the lower is a block that is known to end before it.
  */
-int position_find(Position *position, Bytes key) {
+static int find(Position *position, Bytes key, Surroundings *around) {
+    *around = (Surroundings){0};
     int landed = land_from(position, key);
-    if (is_on(position, landed, key)) {
+    if (landed == MDB_SUCCESS) {
+        around->above = position->record;
+        around->place = block_find(&around->above.entries, key);
+        around->is_inside = around->place.index > 0 || around->place.is_found ||
+                            bytes_equal(around->above.key, key);
+    }
+    if (around->is_inside) {
         return MDB_SUCCESS;
     }
     int below = step_below(position, key, landed);
-    return below == MDB_SUCCESS ? MDB_NOTFOUND : below;
+    if (below == MDB_SUCCESS) {
+        around->below = position->record;
+    } else if (below == TREE_BAD_CHECKSUM && landed != below && surely_ends_before(position, key)) {
+        around->below.key = position_key(position);
+        return MDB_SUCCESS;
+    }
+    return below == MDB_NOTFOUND ? MDB_SUCCESS : below;
+}
+
+int position_look_around(TreeTxn *txn, Bytes key, Surroundings *around) {
+    Position position;
+    int result = position_open_kept(txn, key.data[0], &position);
+    if (result == MDB_SUCCESS) {
+        result = find(&position, key, around);
+    }
+    if (result != MDB_SUCCESS) {
+        /* The cursor may have been stopped halfway down the tree. */
+        tree_close_handle(txn, &txn->cursors[key.data[0]]);
+    }
+    return result;
 }
 
 int position_seek_from(Position *position, Bytes key) {
-    int landed = land_from(position, key);
     /*
-     * For blobs the entry below is not checked. An extent is costly to check, and a blob detects a
+     * For blobs the record below is not checked. An extent is costly to check, and a blob detects a
      * missing extent from its header.
      */
-    if (is_on(position, landed, key) || position->space == SPACE_BLOBS) {
-        return landed;
+    if (position->space == SPACE_BLOBS) {
+        return land_from(position, key);
     }
-    bool is_tombstone = position->is_tombstone;
-    int below = step_below(position, key, landed);
-    if (below != MDB_SUCCESS && below != MDB_NOTFOUND) {
-        return below;
+    Surroundings around;
+    int result = find(position, key, &around);
+    if (result != MDB_SUCCESS || around.is_inside) {
+        return result;
     }
-    if (landed == MDB_NOTFOUND) {
-        return landed;
+    if (around.above.key.size == 0) {
+        return MDB_NOTFOUND;
     }
-    /* Back to the entry that has been checked already. */
-    position->is_tombstone = is_tombstone;
-    position->operation = below == MDB_SUCCESS ? MDB_NEXT : MDB_FIRST;
-    return attempt(position->txn, read_key, position);
+    /* Back to the record that has been checked already. */
+    position->record = around.above;
+    position->operation = around.below.key.size > 0 ? MDB_NEXT : MDB_FIRST;
+    return attempt(position->txn, move_unchecked, position);
 }
 
 int position_seek_below(Position *position, Bytes key) {
-    return key.size == 0 ? position_move(position, MDB_LAST)
-                         : step_below(position, key, land_from(position, key));
+    if (key.size == 0) {
+        return position_move(position, MDB_LAST);
+    }
+    int landed = land_from(position, key);
+    if (landed == MDB_SUCCESS && block_find(&position->record.entries, key).index > 0) {
+        return MDB_SUCCESS;
+    }
+    return step_below(position, key, landed);
 }
 
 static int renew(void *handle) {
@@ -236,15 +264,14 @@ static int land_afresh(Position *position, Bytes key) {
 
 static int land_on_last(Position *position) {
     int result = attempt(position->txn, renew, position->handle);
-    position->leaf = NULL;
     return result == MDB_SUCCESS ? position_move(position, MDB_LAST) : result;
 }
 
-int position_skip_damage(Position *position, Bytes floor) {
-    /* Search leaf after leaf, until a search ends on a sound entry. */
+int position_skip_damage(Position *position, Bytes low) {
+    /* Search leaf after leaf, until a search ends on a sound record. */
     Key from;
     Key to;
-    key_set(&to, floor);
+    key_set(&to, low);
     int result = MDB_CORRUPTED;
     while (result != MDB_SUCCESS && to.size > 0) {
         key_set(&from, key_bytes(&to));
@@ -254,7 +281,7 @@ int position_skip_damage(Position *position, Bytes floor) {
     }
     /* Then step back to the edge of the damage. */
     Bytes first = BYTES_EMPTY;
-    while (result == MDB_SUCCESS && bytes_compare(position_key(position), floor) > 0) {
+    while (result == MDB_SUCCESS && bytes_compare(position_key(position), low) >= 0) {
         first = position_key(position);
         result = step_below(position, first, MDB_SUCCESS);
     }

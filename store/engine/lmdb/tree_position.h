@@ -1,18 +1,34 @@
 /*
- * An LMDB cursor that checks each entry that it lands on. A stored value is
+ * An LMDB cursor that checks each record that it lands on. A stored record is
  *
- *     value | low 32 bits of XXH3(value, seed XXH3(key)), little-endian
+ *     content | low 32 bits of XXH3(content, seed XXH3(key)), little-endian, XOR its kind
  *
- * A tombstone has that checksum inverted. The functions return LMDB's results, GUARD_TRIPPED or
- * TREE_BAD_CHECKSUM.
+ * The functions return LMDB's results, GUARD_TRIPPED or TREE_BAD_CHECKSUM.
  */
 #pragma once
 
+#include "store/engine/lmdb/block.h"
 #include "store/engine/lmdb/tree_private.h"
 
 typedef uint32_t Checksum;
 
-Checksum checksum_of(Bytes key, Bytes value);
+/* Each is a pattern for the checksum, which reads the same in either byte order. */
+typedef enum {
+    KIND_SINGLE = 0,         /* the content is the key's value */
+    KIND_BLOCK = 0x5A5A5A5A, /* see block.h */
+    KIND_TOMBSTONE = -1,     /* the key was deleted, and the content is zeros */
+} RecordKind;
+
+Checksum checksum_of(Bytes key, Bytes content, RecordKind kind);
+
+/* A sound record. The bytes are LMDB's. */
+typedef struct {
+    Bytes key;     /* empty if there is no such record */
+    Block entries; /* a tombstone has none */
+} TreeRecord;
+
+/* Sets `key` to the lowest key that the record stands for, and returns its bytes. */
+Bytes record_first_key(const TreeRecord *record, Key *key);
 
 typedef struct {
     TreeTxn *txn;
@@ -21,44 +37,41 @@ typedef struct {
     MDB_cursor_op operation;
     MDB_val key;
     MDB_val stored;
-    bool is_tombstone;
-    /*
-     * Set while a scan steps through a verified leaf without LMDB. `handle` stays at the leaf's
-     * start.
-     */
-    const Page *leaf;
-    size_t entry;
+    TreeRecord record; /* set by a move that succeeds */
 } Position;
 
 static inline MDB_val val_of(Bytes bytes) {
     return (MDB_val){bytes.size, (void *)bytes.data};
 }
 
-static inline Bytes position_key(const Position *position) {
-    return bytes_of(position->key.mv_data, position->key.mv_size);
-}
-
-static inline Bytes position_value(const Position *position) {
-    return bytes_of(position->stored.mv_data, position->stored.mv_size - sizeof(Checksum));
-}
-
 int position_open(TreeTxn *txn, uint8_t space, MDB_cursor **handle);
 
-/* With TREE_BAD_CHECKSUM the key can be read, and moving on is safe. */
+/* Uses the handle that the transaction keeps for the space. */
+int position_open_kept(TreeTxn *txn, uint8_t space, Position *position);
+
+/* With TREE_BAD_CHECKSUM, moving on is safe. */
 int position_move(Position *position, MDB_cursor_op operation);
 
-/* Like a move with MDB_NEXT, but faster in a reader. Only this call or a seek may follow. */
-int position_advance(Position *position);
+/* After TREE_BAD_CHECKSUM: what the damaged key seems to be, or empty if there may be many. */
+Bytes position_suspect(const Position *position);
 
-/*
- * These find the key, or the first key at or after it. Both fail if a damaged entry may be the one
- * sought.
- */
-int position_find(Position *position, Bytes key);
+/* Where a key is, or would be. */
+typedef struct {
+    TreeRecord above; /* the first record whose key is not below it */
+    /* Whether the key lies among the keys of `above`. Only otherwise is `below` looked for. */
+    bool is_inside;
+    BlockPlace place; /* in `above` */
+    TreeRecord below; /* it has no entries if it is damaged */
+} Surroundings;
+
+/* These three fail if a damaged record may hold what is sought. */
+int position_look_around(TreeTxn *txn, Bytes key, Surroundings *around);
+
+/* Finds the first record whose key is not below this one. */
 int position_seek_from(Position *position, Bytes key);
 
-/* Finds the last key below this one. An empty key stands for the end. */
+/* Finds the last record that has a key below this one. An empty key stands for the end. */
 int position_seek_below(Position *position, Bytes key);
 
-/* In a reader: finds the first sound entry after the damaged page that follows `floor`. */
-int position_skip_damage(Position *position, Bytes floor);
+/* In a reader: finds the first sound record not below `low`, after a damaged page. */
+int position_skip_damage(Position *position, Bytes low);

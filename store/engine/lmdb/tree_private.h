@@ -1,9 +1,11 @@
 /*
  * What the files of the tree module share. Each file calls only those before it in this list:
- * tree_txn, tree_paths, tree_position, then tree_entries, tree_cursor and tree_verify, then tree.
+ * tree_txn, tree_paths, tree_position, tree_records, tree_packer, then tree_entries, tree_cursor
+ * and tree_verify, then tree.
  */
 #pragma once
 
+#include "store/base/arena.h"
 #include "store/engine/lmdb/guard.h"
 #include "store/engine/lmdb/hash.h"
 #include "store/engine/lmdb/tree.h"
@@ -16,7 +18,16 @@ enum {
 
 extern const char *const DATABASE_NAMES[DATABASE_COUNT];
 
+/*
+ * Large values would gain nothing from blocks. The catalog is small, and one damaged record of it
+ * should not cost several tables.
+ */
+static inline bool space_has_blocks(uint8_t space) {
+    return space != SPACE_CATALOG && space != SPACE_BLOBS && space != CHECKPOINT_SPACE;
+}
+
 enum {
+    REMEMBERED_BLOCKS = 64,
     MAX_READERS = 2046,
     /* Result codes that differ from all of LMDB's own. */
     TREE_BAD_CHECKSUM = GUARD_TRIPPED + 1,
@@ -34,6 +45,12 @@ struct Tree {
      * tree_guard_write.
      */
     bool has_abandoned_writer;
+
+    /* For compaction; see tree_copy.h. */
+    GMutex watch_lock;
+    ChangedKeys *_Atomic changed; /* set and used under that lock */
+    uint64_t earlier_versions;    /* of the trees that this one has replaced */
+    const File *unsynced_directory;
 };
 
 /* What a writer knows of the end of one database. */
@@ -42,10 +59,14 @@ typedef struct {
     Key ceiling; /* no key in the database is above this */
 } Tail;
 
+typedef struct Packer Packer;
+
 typedef struct {
     Tail tails[DATABASE_COUNT];
-    GString *entry; /* a copy of the key and value that are being put */
-    uint64_t write_count;
+    Packer *packers[DATABASE_COUNT]; /* NULL until a space with blocks is written */
+    GString *entry;                  /* a copy of the key and value that are being put */
+    /* Each goes up whenever the entries of its space may have moved in memory. */
+    uint64_t write_counts[DATABASE_COUNT];
     bool spills;
     size_t unspilled_bytes;
     bool is_committed;
@@ -68,6 +89,12 @@ typedef struct {
     Bytes high;
 } SoundLeaf;
 
+/* The last two ranges of a space that tree_check_writable has passed. */
+typedef struct {
+    KeyRange ranges[2]; /* unset while `low` is empty */
+    size_t last_used;
+} WritableRanges;
+
 struct TreeTxn {
     Tree *tree;
     MDB_txn *handle;
@@ -75,6 +102,9 @@ struct TreeTxn {
     MDB_cursor *cursors[DATABASE_COUNT];
     TreeWriter *writer; /* NULL in a reader */
     SoundLeaf sound_leaves[DATABASE_COUNT];
+    WritableRanges *writable[DATABASE_COUNT]; /* NULL until it is needed */
+    uint64_t sound_blocks[REMEMBERED_BLOCKS]; /* fingerprints; see find_kind */
+    Arena keys[DATABASE_COUNT];               /* those that cursors have put together */
     uint64_t version;
     MDB_txn *pin; /* see tree_revive */
 };
@@ -96,6 +126,9 @@ int tree_guard_write(TreeTxn *txn, int (*call)(void *context), void *context);
 /* Closes the cursor, if there is one, and sets it to NULL. */
 void tree_close_handle(const TreeTxn *txn, MDB_cursor **handle);
 void tree_close_kept_cursors(TreeTxn *txn);
+
+/* Frees the transaction, and undoes what it has not committed. */
+void tree_free_txn(TreeTxn *txn);
 
 /* LMDB ends a transaction at a damaged page. This restarts a reader, if no commit has followed. */
 bool tree_revive(TreeTxn *txn);

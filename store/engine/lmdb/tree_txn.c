@@ -98,6 +98,11 @@ TreeTxn *tree_begin_write(Tree *tree, Error *error) {
         tree_check(tree, TREE_ABANDONED, error);
         return NULL;
     }
+    /* A power cut could still bring back the replaced file, which would lack this commit. */
+    if (tree->unsynced_directory != NULL && !disk_sync(tree->unsynced_directory, error)) {
+        return NULL;
+    }
+    tree->unsynced_directory = NULL;
     /* A visitor that was killed would pin its pages for ever. */
     mdb_reader_check(tree->env, NULL);
     TreeTxn *txn = begin(tree, 0, error);
@@ -109,7 +114,7 @@ TreeTxn *tree_begin_write(Tree *tree, Error *error) {
 }
 
 uint64_t tree_version(const TreeTxn *txn) {
-    return txn->version;
+    return txn->tree->earlier_versions + txn->version;
 }
 
 /* A second reader of the same version keeps the pages from being reused during the restart. */
@@ -141,7 +146,7 @@ bool tree_has_met_damage(const TreeTxn *txn) {
 bool tree_is_current(const TreeTxn *txn) {
     MDB_envinfo info;
     mdb_env_info(txn->tree->env, &info);
-    return info.me_last_txnid == tree_version(txn);
+    return info.me_last_txnid == txn->version;
 }
 
 /*
@@ -195,11 +200,21 @@ static void trim_file(Tree *tree) {
     }
 }
 
-void tree_end(TreeTxn *txn) {
-    if (txn == NULL) {
-        return;
+void tree_forget_reads(TreeTxn *txn) {
+    memset(txn->sound_blocks, 0, sizeof txn->sound_blocks);
+    for (int i = 0; i < DATABASE_COUNT; i++) {
+        if (txn->keys[i].used > 0) {
+            arena_free(&txn->keys[i]);
+        }
     }
+}
+
+void tree_free_txn(TreeTxn *txn) {
     tree_close_kept_cursors(txn);
+    for (int i = 0; i < DATABASE_COUNT; i++) {
+        arena_free(&txn->keys[i]);
+        g_free(txn->writable[i]);
+    }
     if (txn->writer == NULL) {
         mdb_txn_abort(txn->handle);
         mdb_txn_abort(txn->pin);
