@@ -128,7 +128,7 @@ static bool accept_request(Job *job, Error *error) {
 static void end(Job *job, const Error *error) {
     handle_import_end(job);
     /* What has been streamed cannot be taken back. */
-    if (error_is_set(error) && !job->streams) {
+    if (error_is_set(error) && !job->replies.is_stream) {
         replies_clear(&job->replies);
     }
     replies_end(&job->replies);

@@ -30,7 +30,6 @@ typedef struct {
 typedef struct {
     JobPlace place;
     GString *encoded_request;
-    bool streams; /* the replies are read while it runs */
     Replies replies;
     Progress progress;
     atomic_bool is_cancelled;

@@ -258,6 +258,10 @@ static void wire_reverted(Wire *wire, RevertResult *result) {
 
 static void wire_reply(Wire *wire, ControlReply *reply) {
     WIRE_NUMBER(wire, reply->kind, REPLY_KIND_COUNT - 1);
+    if (reply->kind == REPLY_OUTPUT) {
+        wire_rest(wire, &reply->text);
+        return;
+    }
     wire_bytes(wire, &reply->text);
     wire_signed(wire, &reply->number);
     switch (reply->kind) {

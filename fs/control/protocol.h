@@ -8,7 +8,7 @@
  *   4. reads the encoded replies from offset 0
  *
  * After CONTROL_STREAM, step 4 may go on beside step 3: a read waits for more replies, and gives
- * nothing only at their end. The work never waits for the reader, so a pager pins no snapshot.
+ * nothing only at their end. The work waits only for a fast reader, so a pager pins no snapshot.
  *
  * Nothing happens at close, so a command that dies before CONTROL_RUN changes nothing.
  */

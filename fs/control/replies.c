@@ -2,11 +2,73 @@
 
 enum {
     MOST_PENDING = 64 << 10,
+    RING_SIZE = 1 << 20,
     PATIENCE_MICROS = 50 * 1000,
+    /* A job holds a snapshot, so it waits only for a reader that takes this much a microsecond. */
+    SLOWEST_READER_BYTES = 100,
 };
 
+/* Call with the lock. Returns 0 if the reader is too slow. */
+static size_t await_room_in_ring(Replies *replies) {
+    gint64 start = g_get_monotonic_time();
+    gint64 earned = (gint64)(replies->ring_end / SLOWEST_READER_BYTES) - replies->waited_micros;
+    gint64 deadline = start + PATIENCE_MICROS + MIN(earned, 0);
+    bool has_time = true;
+    while (has_time && replies->ring_end - replies->ring_start == RING_SIZE) {
+        has_time = g_cond_wait_until(&replies->changed, &replies->lock, deadline);
+    }
+    replies->waited_micros += g_get_monotonic_time() - start;
+    return RING_SIZE - (size_t)(replies->ring_end - replies->ring_start);
+}
+
+/* Call with the lock. Returns what is left for the spool. */
+static Bytes add_to_ring(Replies *replies, Bytes bytes) {
+    if (replies->ring == NULL) {
+        replies->ring = g_malloc(RING_SIZE);
+    }
+    while (bytes.size > 0) {
+        size_t place = replies->ring_end % RING_SIZE;
+        size_t room = await_room_in_ring(replies);
+        Bytes part = bytes_first(bytes, MIN(room, RING_SIZE - place));
+        if (part.size == 0) {
+            break;
+        }
+        bytes_copy(replies->ring + place, part);
+        replies->ring_end += part.size;
+        bytes = bytes_skip(bytes, part.size);
+        if (bytes.size > 0) {
+            g_cond_broadcast(&replies->changed);
+        }
+    }
+    return bytes;
+}
+
+/* Passes on the pending replies, and then `more`. */
+static bool pass_on(Replies *replies, Bytes more, Error *error) {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    const Bytes parts[] = {bytes_of_buffer(replies->pending), more};
+    bool is_added = true;
+    for (size_t i = 0; is_added && i < G_N_ELEMENTS(parts); i++) {
+        bool uses_ring = replies->is_stream && replies->spool.size == 0;
+        Bytes rest = uses_ring ? add_to_ring(replies, parts[i]) : parts[i];
+        is_added = rest.size == 0 || spool_add(&replies->spool, rest, error);
+    }
+    replies->pending->len = 0;
+    g_cond_broadcast(&replies->changed);
+    return is_added;
+}
+
+/* The text of a REPLY_OUTPUT ends its encoding, so a long one need not be copied into that. */
 static bool add_output(Sink *sink, Bytes bytes, Error *error) {
-    return replies_send((Replies *)sink, &(ControlReply){REPLY_OUTPUT, .text = bytes}, error);
+    Replies *replies = (Replies *)sink;
+    if (bytes.size < MOST_PENDING) {
+        return replies_send(replies, &(ControlReply){REPLY_OUTPUT, .text = bytes}, error);
+    }
+    replies->encoded->len = 0;
+    control_reply_encode(replies->encoded, &(ControlReply){.kind = REPLY_OUTPUT});
+    buffer_add_varint(replies->pending, replies->encoded->len + bytes.size);
+    buffer_add(replies->pending, bytes_of_buffer(replies->encoded));
+    return pass_on(replies, bytes, error);
 }
 
 void replies_init(Replies *replies) {
@@ -25,6 +87,7 @@ void replies_free(Replies *replies) {
     buffer_free(replies->pending);
     g_mutex_clear(&replies->lock);
     g_cond_clear(&replies->changed);
+    g_free(replies->ring);
     spool_free(&replies->spool);
 }
 
@@ -39,14 +102,7 @@ void replies_add(Replies *replies, const ControlReply *reply) {
 
 bool replies_send(Replies *replies, const ControlReply *reply, Error *error) {
     replies_add(replies, reply);
-    if (replies->pending->len < MOST_PENDING) {
-        return true;
-    }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
-    bool added = spool_add(&replies->spool, bytes_of_buffer(replies->pending), error);
-    replies->pending->len = 0;
-    g_cond_broadcast(&replies->changed);
-    return added;
+    return replies->pending->len < MOST_PENDING || pass_on(replies, BYTES_EMPTY, error);
 }
 
 void replies_clear(Replies *replies) {
@@ -62,17 +118,24 @@ void replies_end(Replies *replies) {
     g_cond_broadcast(&replies->changed);
 }
 
+static uint64_t passed_size(const Replies *replies) {
+    return replies->ring_end + replies->spool.size;
+}
+
 uint64_t replies_size(const Replies *replies) {
-    return replies->spool.size + replies->pending->len;
+    return passed_size(replies) + replies->pending->len;
 }
 
 static bool await_briefly(Replies *replies, uint64_t offset) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
-    if (!replies->has_ended && offset >= replies->spool.size) {
+    /* A read of `offset` shows that the reader is done with all before it. */
+    replies->ring_start = CLAMP(offset, replies->ring_start, replies->ring_end);
+    g_cond_broadcast(&replies->changed);
+    if (!replies->has_ended && offset >= passed_size(replies)) {
         g_cond_wait_until(&replies->changed, &replies->lock,
                           g_get_monotonic_time() + PATIENCE_MICROS);
     }
-    return replies->has_ended || offset < replies->spool.size;
+    return replies->has_ended || offset < passed_size(replies);
 }
 
 bool replies_await(Replies *replies, uint64_t offset, Cancellation *cancellation, Error *error) {
@@ -84,17 +147,30 @@ bool replies_await(Replies *replies, uint64_t offset, Cancellation *cancellation
     return true;
 }
 
-size_t replies_read(Replies *replies, uint64_t offset, size_t size, uint8_t *out, Error *error) {
+static Bytes read_ring(const Replies *replies, uint64_t offset, size_t size) {
+    size_t place = offset % RING_SIZE;
+    size_t filled = (size_t)MIN(replies->ring_end - offset, RING_SIZE - place);
+    return bytes_of(replies->ring + place, MIN(size, filled));
+}
+
+Bytes replies_read(Replies *replies, uint64_t offset, size_t size, uint8_t *space, Error *error) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
-    uint64_t spooled = replies->spool.size;
-    if (offset < spooled) {
-        size = (size_t)MIN(size, spooled - offset);
-        return spool_read(&replies->spool, offset, size, out, error) ? size : 0;
+    if (offset < replies->ring_start) {
+        error_set(error, ESPIPE, "the replies of a stream can be read only once");
+        return BYTES_EMPTY;
     }
-    if (!replies->has_ended || offset >= replies_size(replies)) {
-        return 0;
+    if (offset < replies->ring_end) {
+        return read_ring(replies, offset, size);
     }
-    Bytes rest = bytes_skip(bytes_of_buffer(replies->pending), (size_t)(offset - spooled));
-    bytes_copy(out, bytes_first(rest, size));
-    return MIN(size, rest.size);
+    uint64_t passed = passed_size(replies);
+    if (offset < passed) {
+        size = (size_t)MIN(size, passed - offset);
+        bool is_read = spool_read(&replies->spool, offset - replies->ring_end, size, space, error);
+        return bytes_of(space, is_read ? size : 0);
+    }
+    if (!replies->has_ended) {
+        return BYTES_EMPTY;
+    }
+    return bytes_first(bytes_skip(bytes_of_buffer(replies->pending), (size_t)(offset - passed)),
+                       size);
 }

@@ -1,6 +1,9 @@
 /*
  * The replies of one job, each encoded after its size as a varint. One thread adds them, and others
  * may read meanwhile.
+ *
+ * A stream goes through a ring in memory for as long as its reader keeps up. The rest of it, and
+ * all other replies, go to a spool.
  */
 #pragma once
 
@@ -10,15 +13,21 @@
 typedef struct {
     /* Turns what is written to it into REPLY_OUTPUT. */
     Sink output;
+    /* They are read once, in order, while the job runs. Set it before the first reply. */
+    bool is_stream;
 
     /* Private. */
     GString *encoded;
     GString *notes;   /* a copy of the notes, which replies_clear keeps */
-    GString *pending; /* replies not yet spooled; readable after replies_end */
+    GString *pending; /* replies not yet passed on; readable after replies_end */
+    gint64 waited_micros;
     GMutex lock;
     GCond changed;
-    Spool spool;    /* lock */
-    bool has_ended; /* lock */
+    uint8_t *ring;       /* lock; NULL until it is needed */
+    uint64_t ring_start; /* lock; the offset of the latest read, below which it may be reused */
+    uint64_t ring_end;   /* lock; where the spool takes over */
+    Spool spool;         /* lock */
+    bool has_ended;      /* lock */
 } Replies;
 
 void replies_init(Replies *replies);
@@ -27,7 +36,7 @@ void replies_free(Replies *replies);
 /* Keeps the reply in memory and cannot fail, so it is safe after a commit. */
 void replies_add(Replies *replies, const ControlReply *reply);
 
-/* Like replies_add, but moves replies to the spool as they pile up, which can fail. */
+/* Like replies_add, but passes replies on as they pile up, which can fail. */
 bool replies_send(Replies *replies, const ControlReply *reply, Error *error);
 
 /* Forgets all but the notes. */
@@ -42,5 +51,8 @@ uint64_t replies_size(const Replies *replies);
 /* Waits until there is something at `offset`, or the end. `cancellation` can cut that short. */
 bool replies_await(Replies *replies, uint64_t offset, Cancellation *cancellation, Error *error);
 
-/* Copies up to `size` bytes of what is there, and returns how many. */
-size_t replies_read(Replies *replies, uint64_t offset, size_t size, uint8_t *out, Error *error);
+/*
+ * Gives up to `size` bytes of what is there, in `space` or borrowed. Those of a stream may change
+ * at the next read.
+ */
+Bytes replies_read(Replies *replies, uint64_t offset, size_t size, uint8_t *space, Error *error);

@@ -61,6 +61,15 @@ static inline void wire_bytes(Wire *wire, Bytes *bytes) {
     }
 }
 
+/* Bytes that end the message, and so need no size. */
+static inline void wire_rest(Wire *wire, Bytes *bytes) {
+    if (wire_is_decoding(wire)) {
+        *bytes = decode_rest(&wire->in);
+    } else {
+        buffer_add(wire->out, *bytes);
+    }
+}
+
 /* The string, and the list that ends with NULL, may themselves be NULL. */
 void wire_string(Wire *wire, const char **string);
 void wire_strings(Wire *wire, const char *const **strings);

@@ -89,6 +89,12 @@ void csv_add_heading(GString *out, FileFormat format, Bytes column) {
 }
 
 bool csv_add_field(GString *out, FileFormat format, Bytes text) {
+    if (format != FORMAT_SHEET) {
+        if (csv_copy_bare(buffer_extend(out, text.size), text, csv_separator(format))) {
+            return true;
+        }
+        out->len -= text.size;
+    }
     if (format == FORMAT_PLAIN) {
         /* Only the quotes that CSV needs, since those are all that a clean file has. */
         return add_text(out, text, QUOTED_IN_CSV | BARE_SPACES);
@@ -104,61 +110,4 @@ bool csv_add_key(GString *out, FileFormat format, Bytes key) {
         return csv_add_field(out, format, key);
     }
     return add_guarded(out, key, true, QUOTED_IN_SHEET);
-}
-
-typedef int8_t Lanes __attribute__((vector_size(16)));
-
-static bool has_any(Lanes lanes) {
-    uint64_t halves[2];
-    memcpy(halves, &lanes, sizeof halves);
-    return (halves[0] | halves[1]) != 0;
-}
-
-/* Whether the line needs no quoting. It must be padded with spaces to a multiple of 16 bytes. */
-static bool is_plain_line(Bytes line, char separator, size_t separators) {
-    Lanes special = {0};
-    Lanes all = {0};
-    Lanes counts = {0};
-    for (size_t i = 0; i < line.size; i += sizeof(Lanes)) {
-        Lanes lanes;
-        memcpy(&lanes, line.data + i, sizeof lanes);
-        all |= lanes;
-        special |= (lanes == '"') | (((lanes & ~0x1f) == 0) & (lanes != '\t'));
-        counts -= lanes == (int8_t)separator;
-    }
-    size_t found = 0;
-    for (size_t i = 0; i < sizeof(Lanes); i++) {
-        found += (uint8_t)counts[i];
-    }
-    return found == separators && !has_any(special) && (!has_any(all < 0) || text_is_utf8(line));
-}
-
-bool csv_add_plain_line(GString *out, FileFormat format, const Bytes *fields, size_t count) {
-    enum {
-        LONGEST = INT8_MAX * sizeof(Lanes) /* so that no lane's count overflows */
-    };
-    size_t size = count;
-    bool plain = true;
-    for (size_t i = 0; i < count; i++) {
-        Bytes text = fields[i];
-        size += text.size;
-        plain &= text.size > 0 ? text.data[0] > ' ' && text.data[text.size - 1] > ' '
-                               : text.data == NULL;
-    }
-    if (!plain || size > LONGEST || format == FORMAT_SHEET) {
-        return false;
-    }
-    size_t start = out->len;
-    uint8_t *line = buffer_extend(out, size + sizeof(Lanes));
-    uint8_t *end = line;
-    for (size_t i = 0; i < count; i++) {
-        end = bytes_copy(end, fields[i]);
-        *end++ = (uint8_t)csv_separator(format);
-    }
-    memset(end, ' ', sizeof(Lanes));
-    plain = is_plain_line(bytes_of(line, size), csv_separator(format), count);
-    end[-1] = '\n';
-    out->len = plain ? start + size : start;
-    out->str[out->len] = '\0';
-    return plain;
 }

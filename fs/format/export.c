@@ -3,6 +3,7 @@
 
 #include "fs/format/csv_writer.h"
 #include "fs/format/line_writer.h"
+#include "fs/format/row_writer.h"
 
 #include "index/value.h"
 #include "index/view/cells.h"
@@ -30,7 +31,7 @@ void export_json_name(GString *out, Bytes column) {
     g_string_append_c(out, ':');
 }
 
-static void add_name(JsonRows *rows, const KnownColumn *column) {
+static inline void add_name(JsonRows *rows, const KnownColumn *column) {
     if (column->code == 0) {
         export_json_name(rows->output->text, column->key);
         return;
@@ -43,24 +44,23 @@ static void add_name(JsonRows *rows, const KnownColumn *column) {
     buffer_add(rows->output->text, bytes_of_buffer(*name));
 }
 
+static inline __attribute__((always_inline)) void add_value(GString *out, Bytes value) {
+    if (!json_add_plain(out, value_as_line(value))) {
+        json_add_bytes(out, value_content(value));
+    }
+}
+
 void export_json_value(GString *out, Bytes value) {
-    size_t start = out->len;
-    Bytes line = value_as_line(value);
-    /* A value that needed no escapes is text, so most values skip the check below. */
-    if (json_add_text(out, line) && out->len == start + line.size + 2) {
-        return;
-    }
-    if (out->len == start || !value_is_text(line)) {
-        json_add_bytes(g_string_truncate(out, start), value);
-    }
+    add_value(out, value);
 }
 
 static inline void add_cell(JsonRows *rows, const KnownColumn *column, Bytes value) {
     add_name(rows, column);
-    export_json_value(rows->output->text, value);
+    add_value(rows->output->text, value);
 }
 
-static bool add_row(JsonRows *rows, const Row *row) {
+static void add_row(void *state, const Row *row) {
+    JsonRows *rows = state;
     GString *out = rows->output->text;
     export_json_key(out, row->key);
     PlainCells plain;
@@ -76,23 +76,29 @@ static bool add_row(JsonRows *rows, const Row *row) {
         }
     }
     buffer_add(out, bytes_of_text("}\n"));
-    return txn_ok(row->table->txn) && output_pass_on(rows->output);
+}
+
+static void *begin_json_rows(const void *view, G_GNUC_UNUSED Table *table, Output *output) {
+    JsonRows rows = {output, picker_for(view, false), g_string_new(NULL), {0}};
+    return g_memdup2(&rows, sizeof rows);
+}
+
+static void end_json_rows(void *rows) {
+    json_rows_free(rows);
+    g_free(rows);
 }
 
 static void export_json(Table *table, const View *view, Output *output) {
     g_autoptr(ViewCursor) cursor = view_open(table, view, READ_COLUMNS, BYTES_EMPTY);
-    g_auto(JsonRows) rows = {output, picker_for(view, false), g_string_new(NULL), {0}};
-    Row row;
-    bool goes_on = true;
-    while (goes_on && view_next(cursor, &row)) {
-        goes_on = add_row(&rows, &row);
-    }
+    rows_write(table, view, cursor, &(RowWriter){begin_json_rows, add_row, end_json_rows, view},
+               output);
 }
 
 bool export_row(const Row *row, const View *view, Sink *sink) {
     g_auto(Output) output = output_to(sink, row->table->txn->error);
     g_auto(JsonRows) rows = {&output, picker_for(view, false), g_string_new(NULL), {0}};
-    return add_row(&rows, row) && output_flush(&output);
+    add_row(&rows, row);
+    return output_flush(&output);
 }
 
 bool export_row_cells(const Row *row, const View *cells, Sink *sink) {

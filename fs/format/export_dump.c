@@ -1,23 +1,31 @@
 #include "fs/format/export.h"
 
 #include "fs/format/dump.h"
+#include "fs/format/row_writer.h"
 
 #include "index/view/picker.h"
+#include "store/cell_edit.h"
 
 enum {
     /* A line ends once it holds this much, and no piece of a value is longer. */
     PIECE_SIZE = 1 << 20
 };
 
+/* How a version starts: a comma, its column, and the timestamp that the column last had. */
+typedef struct {
+    GString *text;
+    size_t size_before_timestamp;
+    Millis timestamp;
+} Start;
+
 typedef struct {
     Output *output;
+    Picker picker;
     const Row *row;
     size_t line_start;
     bool has_cells;
     GString *piece;
-    /* How a version starts, by column code, and the timestamp that was last written there. */
-    GString *starts[COLUMN_CODE_LIMIT];
-    Millis timestamps[COLUMN_CODE_LIMIT];
+    Start starts[COLUMN_CODE_LIMIT]; /* by column code */
 } Dump;
 
 static inline void add_literal(GString *out, const char *text) {
@@ -46,51 +54,76 @@ static void start_line(Dump *dump) {
     add_literal(out, ",\"cells\":[");
 }
 
-static bool end_line(Dump *dump) {
+static void end_line(Dump *dump) {
     add_literal(dump->output->text, "]}\n");
-    return output_pass_on(dump->output);
 }
 
-static void add_start(GString *out, const Cell *cell, Millis timestamp) {
-    if (cell_is_loose(cell)) {
-        add_literal(out, "{\"file\":");
-        json_add_bytes(out, column_qualifier(cell->column.key));
+static void name_start(Start *start, Bytes column) {
+    GString *out = start->text != NULL ? g_string_truncate(start->text, 0) : g_string_new(NULL);
+    if (column_is_loose(column)) {
+        add_literal(out, ",{\"file\":");
+        json_add_bytes(out, column_qualifier(column));
     } else {
-        add_literal(out, "{\"column\":");
-        heading_add_json(out, cell->column.key);
+        add_literal(out, ",{\"column\":");
+        heading_add_json(out, column);
     }
     add_literal(out, ",\"timestamp\":");
-    buffer_add_decimal(out, timestamp);
+    *start = (Start){out, out->len, TIMESTAMP_NONE};
 }
 
-static Bytes start_of(Dump *dump, const Cell *cell, Millis timestamp) {
-    uint32_t code = cell->column.code;
-    if (dump->starts[code] == NULL || code == 0 || dump->timestamps[code] != timestamp) {
-        GString *start = dump->starts[code];
-        dump->starts[code] = start != NULL ? g_string_truncate(start, 0) : g_string_new(NULL);
-        dump->timestamps[code] = timestamp;
-        add_start(dump->starts[code], cell, timestamp);
+static inline void add_start(Dump *dump, const KnownColumn *column, Millis timestamp) {
+    Start *start = &dump->starts[column->code];
+    if (start->text == NULL || column->code == 0) {
+        name_start(start, column->key);
     }
-    return bytes_of_buffer(dump->starts[code]);
+    if (start->timestamp != timestamp) {
+        start->timestamp = timestamp;
+        start->text->len = start->size_before_timestamp;
+        buffer_add_decimal(start->text, timestamp);
+    }
+    buffer_add(dump->output->text, bytes_skip(bytes_of_buffer(start->text), !dump->has_cells));
+    dump->has_cells = true;
+}
+
+/* Adds the value as a member, and ends the version's object. */
+static inline void add_last_value(GString *out, Bytes value) {
+    static const char before[] = ",\"value\":\"";
+    static const char after[] = "\\n\"}";
+    Bytes line = value_as_line(value);
+    size_t start = out->len;
+    if (line.size < value.size) {
+        uint8_t *end = buffer_extend(out, strlen(before) + line.size + strlen(after));
+        end = bytes_copy(end, bytes_of_text(before));
+        bytes_copy(end + line.size, bytes_of_text(after));
+        if (plain_text_copy(end, line, '\\')) {
+            return;
+        }
+    }
+    out->len = start;
+    add_literal(out, ",\"value\":");
+    json_add_bytes(out, value);
+    g_string_append_c(out, '}');
 }
 
 static void start_version(Dump *dump, const Cell *cell, Millis timestamp) {
     GString *out = dump->output->text;
     if (out->len - dump->line_start >= PIECE_SIZE) {
         end_line(dump);
+        output_pass_on(dump->output);
         start_line(dump);
     }
-    if (dump->has_cells) {
-        g_string_append_c(out, ',');
-    }
-    dump->has_cells = true;
-    buffer_add(out, start_of(dump, cell, timestamp));
+    add_start(dump, &cell->column, timestamp);
     add_times(out, timestamp == cell->timestamp ? cell->mtime : MTIME_UNSET, cell->expires);
 }
 
 static void add_version(Dump *dump, const Cell *cell, const Version *version) {
     Txn *txn = dump->row->table->txn;
     GString *out = dump->output->text;
+    if (version->value.blob == 0) {
+        start_version(dump, cell, version->timestamp);
+        add_last_value(out, bytes_of(version->value.data, (size_t)version->value.size));
+        return;
+    }
     uint64_t offset = 0;
     do {
         size_t size = (size_t)MIN(version->value.size - offset, PIECE_SIZE);
@@ -121,6 +154,33 @@ static void add_cell(Dump *dump, const Cell *cell) {
     }
 }
 
+static void add_row(void *state, const Row *row) {
+    Dump *dump = state;
+    dump->row = row;
+    start_line(dump);
+    picker_start(&dump->picker, row);
+    Cell cell;
+    while (txn_ok(row->table->txn) && picker_next(&dump->picker, &cell)) {
+        add_cell(dump, &cell);
+    }
+    end_line(dump);
+}
+
+static void *begin_rows(const void *view, G_GNUC_UNUSED Table *table, Output *output) {
+    Dump dump = {.output = output, .picker = picker_for(view, true), .piece = g_string_new(NULL)};
+    return g_memdup2(&dump, sizeof dump);
+}
+
+static void end_rows(void *state) {
+    Dump *dump = state;
+    picker_close(&dump->picker);
+    buffer_free(dump->piece);
+    for (size_t i = 0; i < COLUMN_CODE_LIMIT; i++) {
+        buffer_free(dump->starts[i].text);
+    }
+    g_free(dump);
+}
+
 void export_dump(Table *table, const View *view, Output *output) {
     const Table *source = view_table(table, view);
     if (source == NULL) {
@@ -128,21 +188,6 @@ void export_dump(Table *table, const View *view, Output *output) {
     }
     dump_add_schema(output->text, source);
     g_autoptr(ViewCursor) cursor = view_open(table, view, READ_ROWS, BYTES_EMPTY);
-    g_auto(Picker) picker = picker_for(view, true);
-    g_autoptr(GString) piece = g_string_new(NULL);
-    Row row;
-    Dump dump = {.output = output, .row = &row, .piece = piece};
-    while (txn_ok(table->txn) && view_next(cursor, &row)) {
-        start_line(&dump);
-        picker_start(&picker, &row);
-        Cell cell;
-        while (txn_ok(table->txn) && picker_next(&picker, &cell)) {
-            add_cell(&dump, &cell);
-        }
-        end_line(&dump);
-    }
-    for (size_t i = 0; i < COLUMN_CODE_LIMIT; i++) {
-        buffer_free(dump.starts[i]);
-    }
+    rows_write(table, view, cursor, &(RowWriter){begin_rows, add_row, end_rows, view}, output);
     add_literal(output->text, "{\"end\":true}\n");
 }

@@ -7,6 +7,7 @@
 #include "fs/format/csv_writer.h"
 #include "fs/format/field_names.h"
 #include "fs/format/line_writer.h"
+#include "fs/format/row_writer.h"
 #include "fs/format/text.h"
 #include "index/api/imported_names.h"
 #include "index/value.h"
@@ -49,14 +50,27 @@ typedef struct {
     const View *view;
     ViewCursor *cursor;
     FileFormat format;
-    Output *output;
     Picker picker;
-    GString *space;
     GArray *headings;
     Numbering columns;
     bool has_code[COLUMN_CODE_LIMIT];
     size_t field_of_code[COLUMN_CODE_LIMIT];
+    /* A line has each cell of a row, in the order in which they are stored. */
+    bool is_in_stored_order;
+    /* For .plain.csv: the writer of its header. */
+    const LineWriter *header;
 } Grid;
+
+/* What one thread needs to read the rows of a grid, and perhaps to write them. */
+typedef struct {
+    const Grid *grid;
+    Txn *txn;
+    Picker picker;
+    GString *space;
+    Bytes *fields;
+    Arena arena;      /* for the fields of one row */
+    LineWriter lines; /* borrows the headings of the grid's header */
+} GridRows;
 
 static void add_heading(Grid *grid, size_t item, Bytes column) {
     if (numbering_add(&grid->columns, column) == grid->headings->len) {
@@ -91,11 +105,36 @@ static bool add_named_headings(Grid *grid) {
     return complete;
 }
 
+/* Whether the schema shows that no row can have a column without a heading. */
+static bool has_every_heading(const Grid *grid) {
+    const Schema *schema = grid->table->schema;
+    if (schema->has_spelled_columns) {
+        return false;
+    }
+    for (size_t i = 0; i < schema->column_count; i++) {
+        const KnownColumn *column = &schema->columns[i];
+        /* The past still has the cells of a family that was dropped or renamed. */
+        bool may_have_cells =
+            view_is_past(grid->view) || (column->family != NULL && column->family->declared);
+        bool may_be_shown = may_have_cells && view_has_column(grid->view, column->key);
+        if (may_be_shown && !grid->has_code[column->code]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef enum {
+    SURVEY_ALL,
+    SURVEY_UNTIL_COMPLETE, /* it stops once no heading can be missing */
+} SurveyEnd;
+
 /* Adds the headings that the first rows need, and measures those rows. */
-static Survey survey_rows(Grid *grid, uint64_t most_rows) {
+static Survey survey_rows(Grid *grid, uint64_t most_rows, SurveyEnd end) {
     Survey survey = {0};
+    bool is_done = false;
     Row row;
-    while (survey.rows < most_rows && view_next(grid->cursor, &row)) {
+    while (!is_done && survey.rows < most_rows && view_next(grid->cursor, &row)) {
         survey.rows++;
         survey.filled_fields++;
         survey.text_bytes += row.key.size;
@@ -107,6 +146,7 @@ static Survey survey_rows(Grid *grid, uint64_t most_rows) {
             survey.text_bytes += MAX(cell.value.size, 1) - 1;
             if (!grid->has_code[cell.column.code]) {
                 add_heading(grid, grid->picker.item, cell.column.key);
+                is_done = end == SURVEY_UNTIL_COMPLETE && has_every_heading(grid);
             }
         }
     }
@@ -122,7 +162,7 @@ static bool may_be_too_sparse(Grid *grid, Survey sample) {
     }
     uint64_t rows = view_count(grid->table, grid->view);
     if (sample.rows < rows / ROWS_PER_SAMPLED) {
-        sample = survey_rows(grid, rows / ROWS_PER_SAMPLED);
+        sample = survey_rows(grid, rows / ROWS_PER_SAMPLED, SURVEY_ALL);
     }
     return rows * (grid->headings->len + 1) > sample.filled_fields * FIELDS_PER_FILLED;
 }
@@ -130,7 +170,7 @@ static bool may_be_too_sparse(Grid *grid, Survey sample) {
 /* Refuses a grid that would be huge and nearly all separators. */
 static bool check_not_too_sparse(Grid *grid) {
     Txn *txn = grid->table->txn;
-    Survey survey = survey_rows(grid, UINT64_MAX);
+    Survey survey = survey_rows(grid, UINT64_MAX, SURVEY_ALL);
     uint64_t fields = survey.rows * (grid->headings->len + 1);
     uint64_t size = fields + survey.text_bytes;
     if (size <= LARGEST_SPARSE_BYTES || fields <= survey.filled_fields * FIELDS_PER_FILLED) {
@@ -158,22 +198,6 @@ static void add_headings_of_all_rows(Grid *grid) {
     while (used_columns_next(used, &column, &rows)) {
         add_heading(grid, item_of(&grid->picker, column), column);
     }
-}
-
-/* Whether the schema shows that no row can have a column without a heading. */
-static bool has_every_heading(const Grid *grid) {
-    const Schema *schema = grid->table->schema;
-    for (size_t i = 0; i < schema->column_count; i++) {
-        const KnownColumn *column = &schema->columns[i];
-        /* The past still has the cells of a family that was dropped or renamed. */
-        bool may_have_cells =
-            view_is_past(grid->view) || (column->family != NULL && column->family->declared);
-        bool may_be_shown = may_have_cells && view_has_column(grid->view, column->key);
-        if (may_be_shown && !grid->has_code[column->code]) {
-            return false;
-        }
-    }
-    return !schema->has_spelled_columns;
 }
 
 /* .plain.csv keeps an imported column that was never filled, unless it has been dropped. */
@@ -213,11 +237,27 @@ static void place_as_imported(Grid *grid) {
     }
 }
 
+static void place_codes(Grid *grid) {
+    const Schema *schema = grid->table->schema;
+    const Picker *picker = &grid->picker;
+    for (size_t i = 0; picker->has_step && i < schema->column_count; i++) {
+        if (!picker_took(picker, picker->count, schema->columns[i].key)) {
+            grid->field_of_code[i + 1] = UNUSED_FIELD;
+        }
+    }
+    grid->is_in_stored_order = !picker->has_step;
+    for (guint i = 0; i < grid->headings->len; i++) {
+        const Heading *heading = &g_array_index(grid->headings, Heading, i);
+        grid->field_of_code[heading->code] = heading->field;
+        grid->is_in_stored_order &= heading->field == i + 1;
+    }
+}
+
 /* Finds the headings and puts them in order, unless the grid is refused. */
 static bool find_headings(Grid *grid) {
     Survey sample = {0};
     if (!add_named_headings(grid)) {
-        sample = survey_rows(grid, SAMPLE_ROWS);
+        sample = survey_rows(grid, SAMPLE_ROWS, SURVEY_UNTIL_COMPLETE);
     }
     if (sample.rows == SAMPLE_ROWS && !has_every_heading(grid)) {
         add_headings_of_all_rows(grid);
@@ -236,64 +276,93 @@ static bool find_headings(Grid *grid) {
     if (is_as_imported) {
         place_as_imported(grid);
     }
+    place_codes(grid);
     return txn_ok(grid->table->txn);
 }
 
-static void write_header(Grid *grid) {
-    csv_add_start(grid->output->text, grid->format);
-    for (guint i = 0; i < grid->headings->len && output_pass_on(grid->output); i++) {
-        csv_add_heading(grid->output->text, grid->format,
+static void write_header(const Grid *grid, Output *output) {
+    csv_add_start(output->text, grid->format);
+    for (guint i = 0; i < grid->headings->len && output_pass_on(output); i++) {
+        csv_add_heading(output->text, grid->format,
                         g_array_index(grid->headings, Heading, i).column);
     }
-    g_string_append_c(grid->output->text, '\n');
+    g_string_append_c(output->text, '\n');
 }
 
-static void place_codes(Grid *grid) {
-    const Schema *schema = grid->table->schema;
-    const Picker *picker = &grid->picker;
-    for (size_t i = 0; picker->has_step && i < schema->column_count; i++) {
-        if (!picker_took(picker, picker->count, schema->columns[i].key)) {
-            grid->field_of_code[i + 1] = UNUSED_FIELD;
-        }
+/* Puts the cells in the order of their fields, without those that the view leaves out. */
+static bool arrange_cells(const Grid *grid, PlainCells *cells) {
+    PlainCell by_field[UNUSED_FIELD + 1];
+    size_t last_field = grid->headings->len;
+    memset(by_field, 0, (last_field + 1) * sizeof *by_field);
+    for (size_t i = 0; i < cells->count; i++) {
+        by_field[grid->field_of_code[cells->each[i].code]] = cells->each[i];
     }
-    for (guint i = 0; i < grid->headings->len; i++) {
-        const Heading *heading = &g_array_index(grid->headings, Heading, i);
-        grid->field_of_code[heading->code] = heading->field;
+    size_t count = 0;
+    for (size_t field = 1; field <= last_field; field++) {
+        cells->each[count] = by_field[field];
+        count += by_field[field].code != 0;
     }
+    cells->count = count;
+    return by_field[NO_FIELD].code == 0;
 }
 
 /*
- * Sets the fields of a row whose cells all have codes and lie in its head. `fields` has room for
- * UNUSED_FIELD. Returns false for any other row.
+ * Reads the cells of a line, in its order, if they all have codes and lie in the row's head.
+ * Returns false for any other row.
  */
-static inline bool read_plain_fields(const Grid *grid, const Row *row, Bytes *fields,
-                                     bool assumes_text) {
-    size_t count = grid->headings->len + 1;
-    PlainCells cells;
-    if (count > UNUSED_FIELD || !row_read_plain(row, &cells)) {
+static inline bool read_plain_cells(const Grid *grid, const Row *row, PlainCells *cells) {
+    if (grid->headings->len >= COLUMN_CODE_LIMIT || !row_read_plain(row, cells)) {
         return false;
     }
-    memset(fields, 0, count * sizeof *fields);
-    for (size_t i = 0; i < cells.count; i++) {
-        size_t field = grid->field_of_code[cells.each[i].code];
-        if (field == NO_FIELD) {
-            return false;
-        }
-        Bytes value = cells.each[i].value;
-        fields[field] = assumes_text ? value_as_line(value) : value_content(value);
-    }
-    fields[0] = row->key;
-    return true;
+    return grid->is_in_stored_order || arrange_cells(grid, cells);
 }
 
-/* The fast path. Returns false, having added nothing, if the row needs write_row. */
-static bool write_plain_row(Grid *grid, const Row *row) {
-    Bytes fields[UNUSED_FIELD + 1];
-    /* csv_add_plain_line takes only text, and checks a whole line at once. */
-    if (!read_plain_fields(grid, row, fields, true)) {
+enum {
+    /* So many separators are written at once, to spare a branch on the number of empty fields. */
+    SEPARATOR_RUN = 16
+};
+
+static inline uint8_t *put_separators(uint8_t *out, char separator, size_t count) {
+    memset(out, separator, SEPARATOR_RUN);
+    if (count > SEPARATOR_RUN) {
+        memset(out, separator, count);
+    }
+    return out + count;
+}
+
+/* The fast path. Returns false, perhaps having added a part of the line, for an unusual row. */
+static bool write_plain_row(const Grid *grid, const Row *row, GString *out) {
+    PlainCells cells;
+    if (!read_plain_cells(grid, row, &cells) || !csv_add_key(out, grid->format, row->key)) {
         return false;
     }
-    return csv_add_plain_line(grid->output->text, grid->format, fields, grid->headings->len + 1);
+    char separator = csv_separator(grid->format);
+    bool may_be_bare = grid->format != FORMAT_SHEET;
+    size_t room = row->packed.size + grid->headings->len + SEPARATOR_RUN;
+    uint8_t *end = buffer_extend(out, room);
+    size_t last_field = 0;
+    for (const PlainCell *cell = cells.each; cell < cells.each + cells.count; cell++) {
+        size_t field = grid->field_of_code[cell->code];
+        if (field <= last_field) {
+            return false;
+        }
+        end = put_separators(end, separator, field - last_field);
+        last_field = field;
+        Bytes line = value_as_line(cell->value);
+        if (may_be_bare && csv_copy_bare(end, line, separator)) {
+            end += line.size;
+            continue;
+        }
+        out->len = (size_t)(end - (uint8_t *)out->str);
+        if (!csv_add_field(out, grid->format, value_content(cell->value))) {
+            return false;
+        }
+        end = buffer_extend(out, room);
+    }
+    end = put_separators(end, separator, grid->headings->len - last_field);
+    out->len = (size_t)(end - (uint8_t *)out->str);
+    *buffer_extend(out, 1) = '\n';
+    return true;
 }
 
 static inline bool heads(const Heading *heading, const KnownColumn *column) {
@@ -307,26 +376,29 @@ static bool refuse_bytes(Error *error, Bytes key, const Cell *cell) {
                      cell != NULL ? "/" : "", cell != NULL ? COLUMN_SHOWN(cell->column.key) : "");
 }
 
-static bool write_row(Grid *grid, const Row *row) {
-    Txn *txn = grid->table->txn;
-    GString *out = grid->output->text;
+/* For a grid whose fields are in the order of the picker's cells. It holds one value at a time. */
+static bool write_any_row(GridRows *rows, const Row *row) {
+    const Grid *grid = rows->grid;
+    Txn *txn = rows->txn;
+    Output *output = rows->lines.output;
+    GString *out = output->text;
     char separator = csv_separator(grid->format);
     const Heading *headings = (const Heading *)(const void *)grid->headings->data;
     size_t count = grid->headings->len;
     if (!csv_add_key(out, grid->format, row->key)) {
         return refuse_bytes(txn->error, row->key, NULL);
     }
-    picker_start(&grid->picker, row);
+    picker_start(&rows->picker, row);
     Cell cell;
     size_t next = 0;
-    while (picker_next(&grid->picker, &cell) && output_pass_on(grid->output)) {
+    while (picker_next(&rows->picker, &cell) && output_pass_on(output)) {
         do {
             if (next == count) {
                 return txn_damaged(txn, "a row");
             }
             g_string_append_c(out, separator);
         } while (!heads(&headings[next++], &cell.column));
-        Bytes line = value_content(value_load(txn, &cell.value, grid->space));
+        Bytes line = value_content(value_load(txn, &cell.value, rows->space));
         if (!csv_add_field(out, grid->format, line)) {
             return refuse_bytes(txn->error, row->key, &cell);
         }
@@ -338,50 +410,89 @@ static bool write_row(Grid *grid, const Row *row) {
     return true;
 }
 
-static void write_grid(Grid *grid) {
-    write_header(grid);
-    place_codes(grid);
-    Row row;
-    while (txn_ok(grid->table->txn) && view_next(grid->cursor, &row)) {
-        if (!write_plain_row(grid, &row)) {
-            write_row(grid, &row);
-        }
-        output_pass_on(grid->output);
-    }
-}
-
-static Grid grid_open(Table *table, const View *view) {
+static Grid grid_open(Table *table, const View *view, FileFormat format) {
     return (Grid){.table = table,
                   .view = view,
                   .cursor = view_open(table, view, READ_COLUMNS, BYTES_EMPTY),
+                  .format = format,
                   .picker = picker_for(view, false),
-                  .space = g_string_new(NULL),
                   .headings = g_array_new(FALSE, FALSE, sizeof(Heading))};
 }
 
 static void grid_close(Grid *grid) {
     view_close(grid->cursor);
     picker_close(&grid->picker);
-    buffer_free(grid->space);
     g_array_unref(grid->headings);
     numbering_free(&grid->columns);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Grid, grid_close)
 
-/* Sets a field for each heading. The values are copied to the arena. */
-static void read_fields(Grid *grid, const Row *row, Bytes *fields, Arena *arena) {
+static void *begin_rows(const void *context, Table *table, Output *output) {
+    const Grid *grid = context;
+    GridRows rows = {.grid = grid,
+                     .txn = table->txn,
+                     .picker = picker_for(grid->view, false),
+                     .space = g_string_new(NULL),
+                     .fields = g_new(Bytes, grid->headings->len + 1)};
+    if (grid->header != NULL) {
+        rows.lines = *grid->header;
+    }
+    rows.lines.output = output;
+    return g_memdup2(&rows, sizeof rows);
+}
+
+static void end_rows(void *state) {
+    GridRows *rows = state;
+    picker_close(&rows->picker);
+    buffer_free(rows->space);
+    g_free(rows->fields);
+    arena_free(&rows->arena);
+    g_free(rows);
+}
+
+/* Sets the key and a field for each heading. They last until the next row. */
+static void read_fields(GridRows *rows, const Row *row) {
+    const Grid *grid = rows->grid;
+    Bytes *fields = rows->fields;
+    memset(fields, 0, (grid->headings->len + 1) * sizeof *fields);
+    PlainCells cells;
+    if (read_plain_cells(grid, row, &cells)) {
+        for (size_t i = 0; i < cells.count; i++) {
+            fields[grid->field_of_code[cells.each[i].code]] = value_content(cells.each[i].value);
+        }
+        fields[0] = row->key;
+        return;
+    }
+    arena_reset(&rows->arena);
     Cell cell;
-    picker_start(&grid->picker, row);
-    bool has_cell = picker_next(&grid->picker, &cell);
+    picker_start(&rows->picker, row);
+    bool has_cell = picker_next(&rows->picker, &cell);
     fields[0] = row->key;
     for (guint i = 0; i < grid->headings->len; i++) {
         const Heading *heading = &g_array_index(grid->headings, Heading, i);
-        fields[heading->field] = BYTES_EMPTY;
         if (has_cell && heads(heading, &cell.column)) {
-            Bytes line = value_content(value_load(grid->table->txn, &cell.value, grid->space));
-            fields[heading->field] = line.size > 0 ? arena_copy(arena, line) : bytes_of_text("");
-            has_cell = picker_next(&grid->picker, &cell);
+            Bytes line = value_content(value_load(rows->txn, &cell.value, rows->space));
+            fields[heading->field] =
+                line.size > 0 ? arena_copy(&rows->arena, line) : bytes_of_text("");
+            has_cell = picker_next(&rows->picker, &cell);
         }
+    }
+}
+
+static void write_row(void *state, const Row *row) {
+    GridRows *rows = state;
+    const Grid *grid = rows->grid;
+    GString *out = rows->lines.output->text;
+    size_t start = out->len;
+    if (write_plain_row(grid, row, out)) {
+        return;
+    }
+    g_string_truncate(out, start);
+    if (grid->format == FORMAT_PLAIN) {
+        read_fields(rows, row);
+        line_writer_add(&rows->lines, rows->fields, grid->headings->len + 1);
+    } else {
+        write_any_row(rows, row);
     }
 }
 
@@ -418,52 +529,53 @@ void export_plain_heading(GString *out, Table *table, Bytes column) {
     }
 }
 
-static void visit_lines(Grid *grid, LineVisitor *visit, void *context) {
+static void visit_header(const Grid *grid, LineVisitor *visit, void *context) {
     size_t count = grid->headings->len + 1;
-    g_autofree Bytes *fields = g_new(Bytes, MAX(count, UNUSED_FIELD + 1));
+    g_autofree Bytes *fields = g_new(Bytes, count);
+    g_autoptr(GString) text = g_string_new(NULL);
     Arena arena = {0};
     fields[0] = export_key_heading(grid->table, grid->format);
     for (guint i = 0; i < grid->headings->len; i++) {
         const Heading *heading = &g_array_index(grid->headings, Heading, i);
-        g_string_truncate(grid->space, 0);
+        g_string_truncate(text, 0);
         if (grid->format == FORMAT_PLAIN) {
-            export_plain_heading(grid->space, grid->table, heading->column);
+            export_plain_heading(text, grid->table, heading->column);
         } else {
-            heading_add(grid->space, heading->column);
+            heading_add(text, heading->column);
         }
-        fields[heading->field] = arena_copy(&arena, bytes_of_buffer(grid->space));
+        fields[heading->field] = arena_copy(&arena, bytes_of_buffer(text));
     }
     visit(context, fields, count);
-    place_codes(grid);
-    Row row;
-    while (txn_ok(grid->table->txn) && view_next(grid->cursor, &row)) {
-        if (!read_plain_fields(grid, &row, fields, false)) {
-            arena_reset(&arena);
-            read_fields(grid, &row, fields, &arena);
-        }
-        visit(context, fields, count);
-    }
     arena_free(&arena);
 }
 
 void export_grid(Table *table, const View *view, FileFormat format, Output *output) {
-    g_auto(Grid) grid = grid_open(table, view);
-    grid.format = format;
-    grid.output = output;
+    g_auto(LineWriter) header = {output, format, .remedy = "read .rows.jsonl instead"};
+    g_auto(Grid) grid = grid_open(table, view, format);
     if (!find_headings(&grid)) {
         return;
     }
     if (format == FORMAT_PLAIN) {
-        g_auto(LineWriter) writer = {output, format, .remedy = "read .rows.jsonl instead"};
-        visit_lines(&grid, line_writer_add, &writer);
+        visit_header(&grid, line_writer_add, &header);
+        grid.header = &header;
     } else {
-        write_grid(&grid);
+        write_header(&grid, output);
     }
+    rows_write(table, view, grid.cursor, &(RowWriter){begin_rows, write_row, end_rows, &grid},
+               output);
 }
 
 void export_grid_fields(Table *table, const View *view, LineVisitor *visit, void *context) {
-    g_auto(Grid) grid = grid_open(table, view);
-    if (find_headings(&grid)) {
-        visit_lines(&grid, visit, context);
+    g_auto(Grid) grid = grid_open(table, view, FORMAT_CSV);
+    if (!find_headings(&grid)) {
+        return;
     }
+    visit_header(&grid, visit, context);
+    GridRows *rows = begin_rows(&grid, table, NULL);
+    Row row;
+    while (txn_ok(table->txn) && view_next(grid.cursor, &row)) {
+        read_fields(rows, &row);
+        visit(context, rows->fields, grid.headings->len + 1);
+    }
+    end_rows(rows);
 }

@@ -3,7 +3,6 @@
 #include "fs/format/text.h"
 #include "store/base/arena.h"
 
-#include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
 /* An array or object that is still being filled. */
@@ -323,50 +322,41 @@ bool json_members(const Json *object, const char *what, const char *const *names
     return true;
 }
 
-static void on_output(void *out, const char *text, size_t size) {
-    buffer_add(out, bytes_of(text, size));
+static void add_escape(GString *out, uint8_t byte) {
+    static const char letters[] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
+                                   ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
+    if (letters[byte] != '\0') {
+        buffer_add(out, bytes_of((char[]){'\\', letters[byte]}, 2));
+    } else {
+        g_string_append_printf(out, "\\u%04X", byte);
+    }
 }
 
-/*
- * The fast path, for a string that needs no escape but for a final newline. Otherwise returns false
- * and adds nothing.
- */
-static bool add_plain_string(GString *out, Bytes text, bool *ascii) {
-    bool ended = text.size > 0 && text.data[text.size - 1] == '\n';
-    size_t size = text.size - ended;
-    size_t start = out->len;
-    uint8_t *copy = buffer_extend(out, size + (ended ? 4 : 2));
-    unsigned all = 0;
-    bool escapes = false;
-    *copy++ = '"';
-    for (size_t i = 0; i < size; i++) {
-        uint8_t byte = copy[i] = text.data[i];
-        all |= byte;
-        escapes |= (byte < ' ') | (byte == '"') | (byte == '\\');
+/* YAJL's generator would cost more to set up than most strings take to write. */
+static void add_escaped(GString *out, Bytes text) {
+    g_string_append_c(out, '"');
+    size_t start = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (byte < ' ' || byte == '"' || byte == '\\') {
+            buffer_add(out, bytes_of(text.data + start, i - start));
+            add_escape(out, byte);
+            start = i + 1;
+        }
     }
-    bytes_copy(copy + size, bytes_of_text(ended ? "\\n\"" : "\""));
-    *ascii = all < 0x80;
-    if (escapes) {
-        g_string_truncate(out, start);
-    }
-    return !escapes;
+    buffer_add(out, bytes_skip(text, start));
+    g_string_append_c(out, '"');
 }
 
 bool json_add_text(GString *out, Bytes bytes) {
-    size_t start = out->len;
-    bool ascii = false;
-    bool added = add_plain_string(out, bytes, &ascii);
-    if (!ascii && !text_is_utf8(bytes)) {
-        g_string_truncate(out, start);
-        return false;
+    if (json_add_plain(out, bytes)) {
+        return true;
     }
-    if (!added) {
-        yajl_gen generator = yajl_gen_alloc(NULL);
-        yajl_gen_config(generator, yajl_gen_print_callback, on_output, out);
-        yajl_gen_string(generator, bytes.data, bytes.size);
-        yajl_gen_free(generator);
+    bool is_utf8 = text_is_utf8(bytes);
+    if (is_utf8) {
+        add_escaped(out, bytes);
     }
-    return true;
+    return is_utf8;
 }
 
 static void json_add_base64(GString *out, Bytes bytes) {

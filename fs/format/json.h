@@ -1,6 +1,7 @@
-/* One JSON value as a tree, and bytes as JSON, with YAJL. */
+/* One JSON value as a tree, with YAJL, and bytes as JSON. */
 #pragma once
 
+#include "fs/format/plain_text.h"
 #include "index/value.h"
 #include "store/base/error.h"
 
@@ -58,6 +59,18 @@ const Json *json_member(const Json *object, const char *name);
  */
 bool json_members(const Json *object, const char *what, const char *const *names,
                   const Json **members, Error *error);
+
+/* The fast path. Adds nothing, and returns false, unless the text is ASCII that needs no escape. */
+static inline __attribute__((always_inline)) bool json_add_plain(GString *out, Bytes text) {
+    uint8_t *string = buffer_extend(out, text.size + 2);
+    string[0] = '"';
+    string[text.size + 1] = '"';
+    if (plain_text_copy(string + 1, text, '\\')) {
+        return true;
+    }
+    g_string_truncate(out, out->len - text.size - 2);
+    return false;
+}
 
 /* Adds a string, or nothing and returns false if the bytes are not UTF-8. */
 bool json_add_text(GString *out, Bytes bytes);

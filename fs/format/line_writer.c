@@ -41,9 +41,6 @@ static void refuse_field(const LineWriter *writer, const Bytes *fields, size_t p
 
 static void add_csv_line(LineWriter *writer, const Bytes *fields, size_t count) {
     GString *out = writer->output->text;
-    if (csv_add_plain_line(out, writer->format, fields, count)) {
-        return;
-    }
     for (size_t i = 0; i < count; i++) {
         if (i > 0) {
             g_string_append_c(out, csv_separator(writer->format));

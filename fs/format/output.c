@@ -51,8 +51,15 @@ bool output_flush(Output *output) {
     return await_courier(output) && output->sink->add(output->sink, text, output->error);
 }
 
+void output_swap_text(Output *output, GString *other) {
+    GString text = *output->text;
+    *output->text = *other;
+    *other = text;
+}
+
 bool output_pass_full(Output *output) {
-    if (output->passed++ < PASSES_BEFORE_THREAD || !await_courier(output)) {
+    output->passed++;
+    if (output->is_direct || output->passed <= PASSES_BEFORE_THREAD || !await_courier(output)) {
         return output_flush(output);
     }
     if (output->courier == NULL) {
@@ -62,11 +69,8 @@ bool output_pass_full(Output *output) {
                            .text = g_string_new(NULL)};
         output->courier = g_memdup2(&started, sizeof started);
     }
-    /* Swap the buffers' contents and not their pointers, since writers keep `output->text`. */
     Courier *courier = output->courier;
-    GString full = *output->text;
-    *output->text = *courier->text;
-    *courier->text = full;
+    output_swap_text(output, courier->text);
     output->text->len = 0;
     courier->is_away = true;
     g_thread_pool_push(courier->thread, courier, NULL);

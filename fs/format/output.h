@@ -10,6 +10,7 @@ typedef struct {
     GString *text;
     Sink *sink;
     Error *error;
+    bool is_direct; /* only the writer's own thread may use the sink */
     unsigned passed;
     Courier *courier;
 } Output;
@@ -17,6 +18,9 @@ typedef struct {
 Output output_to(Sink *sink, Error *error);
 void output_free(Output *output);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Output, output_free)
+
+/* Trades the buffers' contents and not their pointers, since writers keep `output->text`. */
+void output_swap_text(Output *output, GString *other);
 
 bool output_pass_full(Output *output);
 

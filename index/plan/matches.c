@@ -337,15 +337,25 @@ bool matches_next(Matches *matches, Row *row) {
     return matches->next(matches, row);
 }
 
+bool matches_would_scan(const Matches *matches) {
+    return matches->next == next_scanned && matches->slices == NULL;
+}
+
 uint64_t matches_count(Matches *matches) {
     uint64_t count = 0;
     if (query_takes_all(matches->query) && row_count_live(matches->query->table, &count)) {
         return count;
     }
     matches->only_counts = true;
-    Row row;
-    while (matches->next(matches, &row)) {
-        count++;
+    if (matches_would_scan(matches) && parallel_is_possible(matches->query) &&
+        parallel_is_known_long(matches->query, matches->plan.keys)) {
+        matches->slices =
+            parallel_scan(matches->query, matches->plan.keys, matches->query->range, false);
+    } else {
+        Row row;
+        while (matches->next(matches, &row)) {
+            count++;
+        }
     }
     for (guint i = 0; matches->slices != NULL && i < matches->slices->len; i++) {
         count += g_array_index(matches->slices, Slice, i).matches;

@@ -24,4 +24,7 @@ uint64_t matches_count(Matches *matches);
 /* Caches what the next page needs, and returns the `resume` to open that page with. */
 uint64_t matches_pause(Matches *matches);
 
+/* Whether its rows come from a scan of the table that has not been done on several cores yet. */
+bool matches_would_scan(const Matches *matches);
+
 const Plan *matches_plan(const Matches *matches);

@@ -4,11 +4,12 @@
 #include "index/plan/filter.h"
 #include "index/plan/table_walk.h"
 #include "store/journal/past_rows.h"
+#include "store/row_count.h"
 
 enum {
     MOST_THREADS = 8,
     /* Slices differ in size, so there are many more than threads. */
-    SPLIT_DEPTH = 7,
+    SPLIT_DEPTH = 6,
     MOST_KEY_BYTES = 128 << 10,
     POLL_US = 20000,
 };
@@ -33,6 +34,13 @@ typedef struct {
 bool parallel_is_possible(const Query *query) {
     return !query->table->txn->writes && txn_capabilities(query->table->txn)->has_cheap_snapshots &&
            query->limit == NO_LIMIT && !query->is_slice && g_get_num_processors() > 1;
+}
+
+bool parallel_is_known_long(const Query *query, Intervals keys) {
+    bool is_whole =
+        query->range->low.size == 0 && query->range->high.size == 0 && intervals_are_all(keys);
+    uint64_t rows = 0;
+    return is_whole && row_count_stored(query->table, &rows) && rows >= LONG_SCAN;
 }
 
 /* A key above the range's first row and no later than its last. False unless it has two rows. */
@@ -73,11 +81,19 @@ static void clear_slice(void *slice) {
     buffer_free(((Slice *)slice)->keys);
 }
 
-GArray *parallel_split(Table *table, const KeyRange *range) {
+static GArray *split_to_depth(Table *table, const KeyRange *range, int depth) {
     GArray *slices = g_array_new(FALSE, FALSE, sizeof(Slice));
     g_array_set_clear_func(slices, clear_slice);
-    split(table, range, SPLIT_DEPTH, slices);
+    split(table, range, depth, slices);
     return slices;
+}
+
+GArray *parallel_split(Table *table, const KeyRange *range) {
+    return split_to_depth(table, range, SPLIT_DEPTH);
+}
+
+GArray *parallel_halve(Table *table, const KeyRange *range) {
+    return split_to_depth(table, range, 1);
 }
 
 Slice *slice_queue_take(SliceQueue *queue, const Table *table) {

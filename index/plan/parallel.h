@@ -5,7 +5,7 @@
 
 enum {
     /* A scan that gets this far is worth more threads. */
-    LONG_SCAN = 16384
+    LONG_SCAN = 16384,
 };
 
 typedef struct {
@@ -23,8 +23,12 @@ static inline bool parallel_is_dense(uint64_t matches, uint64_t rows) {
     return matches > 256 && matches > rows / 12;
 }
 
-/* Cuts the range into about a hundred slices, in its direction. */
+/* Whether the query is known, without reading rows, to scan at least LONG_SCAN of them. */
+bool parallel_is_known_long(const Query *query, Intervals keys);
+
+/* Cut the range into some dozens of slices, or into two at most, in its direction. */
 GArray *parallel_split(Table *table, const KeyRange *range);
+GArray *parallel_halve(Table *table, const KeyRange *range);
 
 /* Hands each slice to one thread. */
 typedef struct SliceQueue SliceQueue;
@@ -35,7 +39,10 @@ Slice *slice_queue_take(SliceQueue *queue, const Table *table);
 /* One thread's work. `table` is in the thread's own snapshot. */
 typedef void SliceWork(SliceQueue *queue, Table *table, void *context);
 
-/* Runs the work on each core, the caller's included. Failures go into the table's transaction. */
+/*
+ * Runs the work on each core, the caller's included. Failures go into the table's transaction.
+ * `slices` is NULL for work that has a queue of its own.
+ */
 void parallel_run(Table *table, GArray *slices, SliceWork *work, void *context);
 
 /*

@@ -2,6 +2,7 @@
 #include "index/view/group_level.h"
 #include "index/view/level.h"
 #include "index/view/lines.h"
+#include "index/view/slices.h"
 #include "index/view/sorted.h"
 
 struct ViewCursor {
@@ -113,6 +114,10 @@ void view_rewind(ViewCursor *cursor) {
     } else if (cursor->sorted != NULL) {
         sorted_rewind(cursor->sorted);
     }
+}
+
+GArray *view_slices(const ViewCursor *cursor) {
+    return cursor->walk != NULL ? view_walk_slices(cursor->walk) : NULL;
 }
 
 Bytes view_position(ViewCursor *cursor) {

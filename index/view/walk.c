@@ -3,9 +3,9 @@
 #include "index/plan/filter.h"
 #include "index/plan/matches.h"
 #include "index/plan/ordered.h"
-#include "index/plan/parallel.h"
 #include "index/plan/table_walk.h"
 #include "index/value.h"
+#include "index/view/slices.h"
 
 struct ViewWalk {
     const View *view;
@@ -372,9 +372,12 @@ static bool is_long_scan(const ViewWalk *walk) {
     if (walk->matches == NULL || !parallel_is_possible(&walk->query)) {
         return false;
     }
-    const Plan *plan = matches_plan(walk->matches);
-    if (plan->count > 0) {
+    if (!matches_would_scan(walk->matches)) {
         return false;
+    }
+    const Plan *plan = matches_plan(walk->matches);
+    if (parallel_is_known_long(&walk->query, plan->keys)) {
+        return true;
     }
     g_auto(TableWalk) rows;
     table_walk_open(&rows, walk->query.table, plan->keys, &walk->range);
@@ -384,6 +387,21 @@ static bool is_long_scan(const ViewWalk *walk) {
         more = table_walk_next(&rows, &row);
     }
     return more;
+}
+
+GArray *view_walk_slices(const ViewWalk *walk) {
+    return is_long_scan(walk) ? parallel_split(walk->present, &walk->range) : NULL;
+}
+
+ViewWalk *view_walk_open_slices(Table *table, const View *view) {
+    ViewWalk *walk = new_walk(table, view, READ_ROWS);
+    walk->query.is_slice = true;
+    return start(walk, RESUME_NOTHING);
+}
+
+void view_walk_move(ViewWalk *walk, const KeyRange *slice) {
+    range_copy(&walk->range, slice);
+    matches_rewind(walk->matches);
 }
 
 static void give_rows(ViewWalk *walk, const RowVisitor *visitor, void *state) {
@@ -402,14 +420,13 @@ typedef struct {
 static void visit_slices(SliceQueue *queue, Table *table, void *context) {
     const Visit *visit = context;
     void *state = visit->visitor->begin(visit->visitor->context, table);
-    const Slice *slice = slice_queue_take(queue, table);
+    g_autoptr(ViewWalk) walk = view_walk_open_slices(table, visit->view);
+    Slice *slice = slice_queue_take(queue, table);
     while (slice != NULL) {
-        g_autoptr(ViewWalk) walk = new_walk(table, visit->view, READ_ROWS);
-        walk->query.is_slice = true;
-        range_keep_within(&walk->range, &slice->range);
         /* The order is of no account, and forward is faster. */
-        walk->range.reverse = false;
-        give_rows(start(walk, RESUME_NOTHING), visit->visitor, state);
+        slice->range.reverse = false;
+        view_walk_move(walk, &slice->range);
+        give_rows(walk, visit->visitor, state);
         slice = slice_queue_take(queue, table);
     }
     visit->visitor->end(state);
@@ -418,8 +435,8 @@ static void visit_slices(SliceQueue *queue, Table *table, void *context) {
 void view_walk_visit(Table *table, const View *view, const GArray *columns,
                      const RowVisitor *visitor) {
     g_autoptr(ViewWalk) walk = open_for_visit(table, view, columns);
-    if (is_long_scan(walk)) {
-        g_autoptr(GArray) slices = parallel_split(table, &walk->range);
+    g_autoptr(GArray) slices = view_walk_slices(walk);
+    if (slices != NULL) {
         parallel_run(table, slices, visit_slices, &(Visit){view, visitor});
         return;
     }

@@ -12,7 +12,9 @@ static void assert_replies_decode(Replies *replies, Arena *arena) {
     size_t size = (size_t)replies_size(replies);
     uint8_t *bytes = arena_take(arena, size);
     for (size_t done = 0; done < size;) {
-        done += replies_read(replies, done, size - done, bytes + done, &error);
+        Bytes part = replies_read(replies, done, size - done, bytes + done, &error);
+        memmove(bytes + done, part.data, part.size);
+        done += part.size;
     }
     Decoder decoder = decoder_of(bytes_of(bytes, size));
     while (decoder.left > 0) {

@@ -21,6 +21,19 @@ test_export_writes_each_file_of_a_view() {
         $'key,d:age\ncy,9'
 }
 
+# A reader that keeps up is served from memory, and one that falls behind from a file.
+test_a_long_export_is_the_same_for_a_reader_that_pauses() {
+    rmdir "$R"
+    seq 100000 | awk 'BEGIN { print "key,d:a" } { printf "%06d,%060d\n", $1, $1 }' >in.csv
+    cp in.csv "$T/.import.csv"
+    widefs export "$T" | cmp - in.csv
+    widefs export "$T" | {
+        dd bs=1M count=2 iflag=fullblock status=none
+        sleep 0.3
+        cat
+    } | cmp - in.csv
+}
+
 test_a_file_is_exported_whole_or_not_at_all() {
     mkdir out
     seq -f 'r%06g,text' 100000 | sed 1ikey,a >"$T/.import.csv"

@@ -161,12 +161,106 @@ static void a_dump_cuts_large_values_into_short_lines(void **state) {
     assert_copy_is_identical(store, "big");
 }
 
+/* The quick test for plain text reads values of different sizes in different ways. */
+static void a_special_byte_is_found_anywhere_in_a_value(void **state) {
+    static const struct {
+        const char *csv;
+        const char *json;
+        bool is_quoted;
+    } specials[] = {{",", ",", true},
+                    {"\"\"", "\\\"", true},
+                    {"\r", "\\r", true},
+                    {"\\", "\\\\", false},
+                    {"\033", "\\u001B", false}};
+    const char *letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    g_autoptr(GString) csv = g_string_new("key,f:a\n");
+    g_autoptr(GString) json = g_string_new(NULL);
+    int row = 0;
+    for (int before = 0; before < 36; before++) {
+        for (int after = 0; before + after < 36; after++) {
+            for (size_t i = 0; i < G_N_ELEMENTS(specials); i++) {
+                const char *quote = specials[i].is_quoted ? "\"" : "";
+                g_string_append_printf(csv, "%04d,%s%.*s%s%.*s%s\n", row, quote, before, letters,
+                                       specials[i].csv, after, letters, quote);
+                g_string_append_printf(json, "{\"key\":\"%04d\",\"f:a\":\"%.*s%s%.*s\"}\n", row,
+                                       before, letters, specials[i].json, after, letters);
+                row++;
+            }
+        }
+    }
+    ImportOptions options = {.read.format = FORMAT_JSONL};
+    buffer_free(test_import(*state, "t", bytes_of_buffer(json), options));
+    assert_export(*state, NULL, FORMAT_CSV, csv->str);
+    assert_export(*state, NULL, FORMAT_JSONL, json->str);
+}
+
+/* Most keys share a long start, so that the first slices are very uneven. */
+static void fill_for_all_cores(TestStore *store) {
+    g_autoptr(GString) file = g_string_new("id,f:b,f:a,f:n\n");
+    for (int i = 0; i < 24000; i++) {
+        g_string_append_printf(file, "%s%05d,%s,%040d,%d\n", i % 50 == 0 ? "" : "m-shared-start-",
+                               i, i % 3 == 0 ? "\"x,y\"" : "", i, i % 7);
+    }
+    buffer_free(test_import(store, "t", bytes_of_buffer(file), (ImportOptions){0}));
+    g_autofree char *large = g_strnfill(1200000, 'x');
+    ACT(store, DO_PUT, "t/m-shared-start-09001/f:a", .value = bytes_of_text(large));
+    ACT(store, DO_PUT, "t/m-shared-start-20001/f:a", .value = bytes_of_text(large));
+}
+
+static GString *export_narrowed(TestStore *store, const Step *step, const Step *next,
+                                FileFormat format) {
+    g_autoptr(View) wider = test_view(store, "t", step);
+    g_auto(Txn) txn = {0};
+    assert_true(store_read(&store->caller, &txn));
+    Table *table = table_named(&txn, "t");
+    g_autoptr(View) view = view_narrow(table, wider, next);
+    TextSink sink = text_sink_of(g_string_new(NULL));
+    assert_true(export_view(table, view, format, &sink.sink));
+    return sink.text;
+}
+
+static void all_cores_write_what_one_would(void **state) {
+    TestStore *store = *state;
+    fill_for_all_cores(store);
+    const struct {
+        Step step;
+        FileFormat format;
+    } cases[] = {{{STEP_PREFIX, .first = LITERAL("m")}, FORMAT_CSV},
+                 {{.kind = STEP_REVERSE}, FORMAT_PLAIN},
+                 {{STEP_WHERE, .first = LITERAL("f:n>1")}, FORMAT_JSONL},
+                 {{STEP_COLUMNS, .first = LITERAL("f:n,f:a")}, FORMAT_TSV},
+                 {{STEP_AFTER, .first = LITERAL("00050")}, FORMAT_DUMP}};
+    /* A view with a limit is read on one core. */
+    Step limit = {STEP_LIMIT, .first = LITERAL("1000000")};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GString) shared = test_export(store, "t", &cases[i].step, cases[i].format);
+        assert_no_error(&store->error);
+        g_autoptr(GString) alone = export_narrowed(store, &cases[i].step, &limit, cases[i].format);
+        assert_true(alone->len > 2000000);
+        assert_true(g_string_equal(shared, alone));
+    }
+}
+
+static void all_cores_name_the_first_row_that_fails(void **state) {
+    TestStore *store = *state;
+    fill_for_all_cores(store);
+    ACT(store, DO_PUT, "t/m-shared-start-09999/f:b", .value = LITERAL("\xff"));
+    ACT(store, DO_PUT, "t/m-shared-start-10001/f:b", .value = LITERAL("\xff"));
+    ACT(store, DO_PUT, "t/m-shared-start-20002/f:b", .value = LITERAL("\xff"));
+    buffer_free(test_export(store, "t", NULL, FORMAT_CSV));
+    assert_error(&store->error, EILSEQ,
+                 "the cell m-shared-start-09999/f:b is not UTF-8 text; read .rows.jsonl instead");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(writes_each_format),
         STORE_TEST(follows_the_order_of_the_columns_step),
         STORE_TEST(only_json_takes_bytes_that_are_not_text),
         STORE_TEST(the_header_has_a_column_of_the_last_row),
+        STORE_TEST(a_special_byte_is_found_anywhere_in_a_value),
+        STORE_TEST(all_cores_write_what_one_would),
+        STORE_TEST(all_cores_name_the_first_row_that_fails),
         STORE_TEST(awkward_tables_survive_each_format),
         STORE_TEST(a_dump_restores_any_state_exactly),
         STORE_TEST(a_dump_cuts_large_values_into_short_lines),

@@ -50,19 +50,31 @@ static bool choose_format(const char *file, FileFormat *format) {
 typedef struct {
     int descriptor;
     const char *name;
+    /* The file will be synced, so the disk may as well work while the rest is made. */
+    bool syncs;
+    size_t unsynced_bytes;
 } Destination;
 
 static void write_reply(void *context, const ControlReply *reply, Error *error) {
-    const Destination *destination = context;
+    enum {
+        SYNC_STEP = 4 << 20
+    };
+    Destination *destination = context;
     if (!file_write_all(destination->descriptor, reply->text)) {
         error_set_errno(error, "cannot write %s", destination->name);
+    }
+    destination->unsynced_bytes += reply->text.size;
+    if (destination->syncs && destination->unsynced_bytes >= SYNC_STEP) {
+        sync_file_range(destination->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        destination->unsynced_bytes = 0;
     }
 }
 
 static void export_to_file(Client *client, const char *path, Error *error) {
     WholeFile file;
     if (whole_file_open(&file, path, error)) {
-        client_stream(client, write_reply, &(Destination){file.descriptor, path}, error);
+        client_stream(client, write_reply,
+                      &(Destination){file.descriptor, path, .syncs = file.target != NULL}, error);
     }
     if (!error_is_set(error)) {
         whole_file_commit(&file, error);
@@ -86,7 +98,8 @@ static ExitStatus run(char **operands) {
         return command_conclude(&error);
     }
     if (strcmp(file, "-") == 0) {
-        client_stream(&client, write_reply, &(Destination){STDOUT_FILENO, "the output"}, &error);
+        client_stream(&client, write_reply, &(Destination){STDOUT_FILENO, .name = "the output"},
+                      &error);
     } else {
         export_to_file(&client, file, &error);
     }

@@ -116,7 +116,7 @@ static bool control_command(Request *request, Handle *handle, unsigned number, c
     } else if (number == CONTROL_PROGRESS) {
         *(ControlProgress *)out = (ControlProgress){job->progress.done, job->progress.total};
     } else if (number == CONTROL_STREAM && command->state == COMMAND_RECEIVING) {
-        job->streams = true;
+        job->replies.is_stream = true;
     } else if (number == CONTROL_CANCEL) {
         cancel(command);
     } else if (number == CONTROL_LAST_REFUSAL) {
@@ -132,16 +132,19 @@ static bool control_command(Request *request, Handle *handle, unsigned number, c
 static Bytes read_replies(Request *request, Handle *handle, uint64_t offset, size_t size) {
     const CommandHandle *command = (CommandHandle *)handle;
     Replies *replies = &command->job->replies;
-    if (command->state != COMMAND_ENDED && !command->job->streams) {
+    if (command->state != COMMAND_ENDED && !replies->is_stream) {
         return BYTES_EMPTY;
     }
     uint8_t *out = handle_buffer(request, size);
     request_unlock(request);
     bool is_ready =
         replies_await(replies, offset, request->caller.cancellation, request_error(request));
-    size = is_ready ? replies_read(replies, offset, size, out, request_error(request)) : 0;
+    Bytes bytes = BYTES_EMPTY;
+    if (is_ready) {
+        bytes = replies_read(replies, offset, size, out, request_error(request));
+    }
     request_relock(request);
-    return bytes_of(out, size);
+    return bytes;
 }
 
 /* Frees a large job without the lock, since freeing its memory and files takes time. */
