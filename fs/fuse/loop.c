@@ -1,5 +1,7 @@
 #include "fs/fuse/loop.h"
 
+#include "store/base/heap.h"
+
 #include <fcntl.h>
 #include <linux/fuse.h>
 #include <poll.h>
@@ -187,6 +189,7 @@ static void *serve(void *context) {
         }
         if (receive(loop, &request)) {
             fuse_session_process_buf(loop->session, &request);
+            heap_note_work();
         } else {
             finish(loop);
         }

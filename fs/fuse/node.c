@@ -2,14 +2,7 @@
 
 #include "fs/fuse/access.h"
 
-#include <malloc.h>
 #include <xxhash.h>
-
-enum {
-    TRIM_DELAY_SECONDS = 1,
-    /* Giving memory back takes a walk of the heap, so it waits for this many nodes to go. */
-    FORGETS_WORTH_A_TRIM = 1024,
-};
 
 static uint64_t hash_link(uint64_t directory, Bytes name) {
     return XXH3_64bits_withSeed(name.data, name.size, directory);
@@ -148,22 +141,9 @@ void node_release(Filesystem *fs, Node *node) {
     }
 }
 
-static gboolean trim_heap(void *context) {
-    Filesystem *fs = context;
-    g_mutex_lock(&fs->lock);
-    fs->trim_timer = 0;
-    g_mutex_unlock(&fs->lock);
-    malloc_trim(0);
-    return G_SOURCE_REMOVE;
-}
-
 void node_forget(Filesystem *fs, Node *node, uint64_t lookups) {
     node->lookups -= MIN(lookups, node->lookups);
     free_if_unused(fs, node);
-    fs->forgets++;
-    if (fs->forgets % FORGETS_WORTH_A_TRIM == 0 && fs->trim_timer == 0) {
-        fs->trim_timer = g_timeout_add_seconds(TRIM_DELAY_SECONDS, trim_heap, fs);
-    }
 }
 
 void node_move(Filesystem *fs, Node *node, Link to) {

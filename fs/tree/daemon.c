@@ -1,6 +1,7 @@
 #include "fs/tree/daemon.h"
 
 #include "fs/fuse/mount_point.h"
+#include "store/base/heap.h"
 
 #include <fcntl.h>
 #include <glib-unix.h>
@@ -41,6 +42,7 @@ void daemon_prepare(void) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     adapt_to_resource_limits();
+    heap_enable_trimming();
 }
 
 /* A signal that the caller ignores, as nohup does, stays ignored. */

@@ -1,6 +1,8 @@
 /* The names and field numbers here are those of HBase's interface, which clients are made from. */
 #include "tools/server/methods.h"
 
+#include "store/base/heap.h"
+
 #define FIELD(structure, member, type)                                                             \
     { type, offsetof(structure, member), NULL }
 #define NESTED(structure, member, type, inner)                                                     \
@@ -272,4 +274,5 @@ void methods_answer(Call *call, ThriftReader *reader, const MessageHeader *heade
         reply_with_failure(call, *header, method);
     }
     thrift_end_message(&call->reply);
+    heap_note_work();
 }

@@ -201,3 +201,33 @@ void layout_free_spill_list(MDB_txn *writer) {
         txn->spilled_pages = NULL;
     }
 }
+
+struct SparePage {
+    SparePage *next;
+};
+
+/* In an MDB_env the head comes just before the list that a new writer takes for its freed pages. */
+SparePage **layout_find_spare_pages(MDB_txn *writer) {
+    enum {
+        ENV_BYTES = 240
+    };
+    const TxnStart *txn = (const TxnStart *)writer;
+    void **words = (void **)mdb_txn_env(writer);
+    if (txn->env != mdb_txn_env(writer) || txn->freed_pages == NULL) {
+        return NULL;
+    }
+    for (size_t i = 1; i < ENV_BYTES / sizeof *words; i++) {
+        if (words[i] == txn->freed_pages) {
+            return (SparePage **)&words[i - 1];
+        }
+    }
+    return NULL;
+}
+
+void layout_free_spare_pages(SparePage **head) {
+    while (head != NULL && *head != NULL) {
+        SparePage *page = *head;
+        *head = page->next;
+        free(page);
+    }
+}

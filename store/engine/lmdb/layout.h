@@ -129,3 +129,12 @@ int layout_spill(MDB_txn *writer, const char *database);
 
 /* Call it just before a writer commits or aborts. */
 void layout_free_spill_list(MDB_txn *writer);
+
+/* The memory that LMDB keeps from each writer's pages for the next. It would never free it. */
+typedef struct SparePage SparePage;
+
+/* Finds the head of that list, which lasts as long as the environment. Needs a new writer. */
+SparePage **layout_find_spare_pages(MDB_txn *writer);
+
+/* Call it while no writer is open. `head` may be NULL. */
+void layout_free_spare_pages(SparePage **head);

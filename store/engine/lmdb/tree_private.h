@@ -67,6 +67,7 @@ typedef struct {
     GString *entry;                  /* a copy of the key and value that are being put */
     /* Each goes up whenever the entries of its space may have moved in memory. */
     uint64_t write_counts[DATABASE_COUNT];
+    SparePage **spare_pages;
     bool spills;
     size_t unspilled_bytes;
     bool is_committed;

@@ -1,6 +1,8 @@
 /* How the tree's transactions begin and end, and how their failures are reported. */
 #include "store/engine/lmdb/tree_private.h"
 
+#include "store/base/heap.h"
+
 enum {
     NEARLY_FULL_BYTES = 1 << 20
 };
@@ -109,6 +111,7 @@ TreeTxn *tree_begin_write(Tree *tree, Error *error) {
     if (txn != NULL) {
         txn->writer = g_new0(TreeWriter, 1);
         txn->writer->entry = g_string_new(NULL);
+        txn->writer->spare_pages = layout_find_spare_pages(txn->handle);
     }
     return txn;
 }
@@ -224,8 +227,12 @@ void tree_free_txn(TreeTxn *txn) {
             mdb_txn_abort(txn->handle);
             trim_file(txn->tree);
         }
+        if (!is_abandoned(txn)) {
+            layout_free_spare_pages(txn->writer->spare_pages);
+        }
         buffer_free(txn->writer->entry);
         g_free(txn->writer);
+        heap_note_work();
     }
     g_free(txn);
 }
