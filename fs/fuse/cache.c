@@ -137,6 +137,8 @@ static size_t take_slice(Request *request, Invalidation *slice) {
         StaleNode stale = *request->stale;
         request->stale = stale.next;
         Node *node = stale.node;
+        /* A request that read before the commit must give its status before that is invalidated. */
+        request_visit(request, node);
         if (stale.with_descendants) {
             for (Node *child = node->first_child; child != NULL; child = child->next) {
                 push_stale(request, child, true);
@@ -151,6 +153,7 @@ static size_t take_slice(Request *request, Invalidation *slice) {
             node_release(request->fs, node);
         }
     }
+    request_visit(request, NULL);
     return count;
 }
 
@@ -234,10 +237,9 @@ void cache_await_names(Request *request) {
     Filesystem *fs = request->fs;
     uint64_t limited = fs->names_limited;
     gint64 deadline = g_get_monotonic_time() + LONGEST_FORGETTING_MICROS;
-    loop_hand_over(fs->loop);
     bool has_time = true;
     while (has_time && fs->names_forgotten < limited) {
-        has_time = g_cond_wait_until(&fs->name_forgotten, &fs->lock, deadline);
+        has_time = request_await(request, &fs->name_forgotten, deadline);
     }
 }
 

@@ -183,13 +183,18 @@ Node *events_look_up(Request *request, Link link, Status *status) {
         return node_hold(relay->directory_node);
     }
     Node *target = relay->target;
-    if (!g_hash_table_contains(fs->relayed_nodes, target) || target->lookups == 0 ||
-        !target->type->stat(request, target, status)) {
+    if (!g_hash_table_contains(fs->relayed_nodes, target)) {
+        request_missing(request);
+        return NULL;
+    }
+    request_visit(request, node_hold(target));
+    if (target->lookups == 0 || !target->type->stat(request, target, status)) {
+        node_release(fs, target);
         request_missing(request);
         return NULL;
     }
     status->name_until = 0;
-    return node_hold(target);
+    return target;
 }
 
 Handle *events_open(Request *request, Node *node, struct fuse_file_info *file) {

@@ -188,13 +188,16 @@ void operations_abandon_handle(Filesystem *fs, Handle *handle) {
 
 void operations_close_handle(Filesystem *fs, Handle *handle) {
     g_auto(Request) request;
-    request_begin(&request, fs, NULL, handle->node);
+    request_prepare(&request, fs, NULL, handle->node);
+    request.released = handle;
+    request_start(&request);
     request_set_user(&request, handle->user);
     handle->is_closed = true;
     if (handle->type->closed != NULL) {
         handle->type->closed(&request, handle);
     }
     request_finish(&request);
+    request.released = NULL;
     operations_abandon_handle(fs, handle);
 }
 

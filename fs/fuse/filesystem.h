@@ -33,12 +33,16 @@ struct Filesystem {
     unsigned max_read; /* the mount option, or 0 */
     bool sync_commits;
     bool allow_other;
+    /* The store is remote, so requests overlap. See turns.h. */
+    bool has_turns;
 
     /* Set when the mount is ending, which interrupts all waits. */
     atomic_bool closing;
 
     /* Guards all below, and every node and handle. See request.h. */
     GMutex lock;
+    GQueue turns; /* of Turn, in order of arrival */
+    GCond turn_ended;
     Node *root;
     Access root_access; /* as last read from a cluster */
     GHashTable *nodes;  /* the nodes that have a name, by parent and name */

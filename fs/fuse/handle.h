@@ -42,6 +42,8 @@ typedef struct {
      * Called after the last close, which the kernel may not report if an unmount follows at once.
      */
     void (*closed)(Request *request, Handle *handle);
+    /* Whether `closed` would find nothing to do. Later requests then need not wait for it. */
+    bool (*is_settled)(const Handle *handle);
     /*
      * Frees the handle's resources. It is called even if the daemon stops while the file is open.
      */

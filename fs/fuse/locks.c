@@ -124,16 +124,13 @@ static void end_wait(Filesystem *fs, GList *link, int code) {
     fuse_reply_err(wanted->waiter, code);
 }
 
-/*
- * Answers the waiting lock requests that can now be decided, for `file` or, if NULL, for all files.
- * Returns whether any was granted.
- */
+/* Answers the file's waiting requests that can now be decided. Returns whether any was granted. */
 static bool answer_waiters(Filesystem *fs, const Node *file) {
     bool has_granted = false;
     for (GList *link = fs->lock_waiters.head, *next; link != NULL; link = next) {
         next = link->next;
         Lock *wanted = link->data;
-        if (file != NULL && wanted->file != file) {
+        if (wanted->file != file) {
             continue;
         }
         bool is_free = find_conflict(wanted) == NULL;
@@ -158,9 +155,17 @@ static void grant_waiters(Filesystem *fs, const Node *file) {
 
 static gboolean retry_delayed_locks(void *context) {
     Filesystem *fs = context;
-    g_mutex_lock(&fs->lock);
-    grant_waiters(fs, NULL);
-    g_mutex_unlock(&fs->lock);
+    g_auto(Request) request;
+    request_begin(&request, fs, NULL, NULL);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (const GList *link = fs->lock_waiters.head; link != NULL; link = link->next) {
+        g_ptr_array_add(files, node_hold(((Lock *)link->data)->file));
+    }
+    for (guint i = 0; i < files->len; i++) {
+        request_visit(&request, files->pdata[i]);
+        grant_waiters(fs, files->pdata[i]);
+        node_release(fs, files->pdata[i]);
+    }
     return G_SOURCE_REMOVE;
 }
 

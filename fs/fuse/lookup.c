@@ -55,8 +55,13 @@ static Node *find_primary(Request *request, Link link, Status *status) {
         return NULL;
     }
     Node *node = node_find(request->fs, link.directory, link.name);
-    if (node != NULL && !is_outdated(request, node)) {
-        node = confirm(request, node_hold(node), status);
+    if (node != NULL) {
+        node_hold(node);
+    }
+    if (node != NULL && is_outdated(request, node)) {
+        node_release(request->fs, node);
+    } else if (node != NULL) {
+        node = confirm(request, node, status);
         if (request_error(request)->code != ENOENT) {
             return node;
         }

@@ -40,9 +40,11 @@ static void on_lookup(fuse_req_t fuse, fuse_ino_t directory, const char *name) {
 
 static void on_forget_multi(fuse_req_t fuse, size_t count, struct fuse_forget_data *forgotten) {
     g_auto(Request) request;
-    operation_begin(&request, fuse, FUSE_ROOT_ID);
+    request_begin(&request, fuse_req_userdata(fuse), fuse, NULL);
     for (size_t i = 0; i < count; i++) {
-        node_forget(request.fs, node_of_number(request.fs, forgotten[i].ino), forgotten[i].nlookup);
+        Node *node = node_of_number(request.fs, forgotten[i].ino);
+        request_visit(&request, node);
+        node_forget(request.fs, node, forgotten[i].nlookup);
     }
     fuse_reply_none(fuse);
 }
@@ -179,9 +181,12 @@ static bool may_rename(Request *request, Link from, Link to, unsigned flags) {
 static void on_rename(fuse_req_t fuse, fuse_ino_t directory, const char *name,
                       fuse_ino_t new_directory, const char *new_name, unsigned flags) {
     g_auto(Request) request;
-    Link from = operation_begin_at(&request, fuse, directory, name);
+    Link from = operation_prepare_at(&request, fuse, directory, name);
     Filesystem *fs = request.fs;
     Link to = {node_of_number(fs, new_directory), bytes_of_text(new_name)};
+    request.new_directory = to.directory;
+    request.new_name = to.name;
+    request_start(&request);
     if (may_rename(&request, from, to, flags)) {
         do {
             from.directory->type->rename(&request, from, to, (flags & RENAME_NOREPLACE) == 0);

@@ -11,7 +11,6 @@
 
 #include <sys/stat.h>
 
-typedef struct Handle Handle;
 typedef struct Listing Listing;
 typedef struct TemporaryOwner TemporaryOwner;
 typedef struct NodeType NodeType;

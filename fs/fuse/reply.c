@@ -10,10 +10,18 @@ Node *operation_begin(Request *request, fuse_req_t fuse, fuse_ino_t number) {
     return request->node;
 }
 
-Link operation_begin_at(Request *request, fuse_req_t fuse, fuse_ino_t directory, const char *name) {
-    operation_begin(request, fuse, directory);
+Link operation_prepare_at(Request *request, fuse_req_t fuse, fuse_ino_t directory,
+                          const char *name) {
+    Filesystem *fs = fuse_req_userdata(fuse);
+    request_prepare(request, fs, fuse, node_of_number(fs, directory));
     request->name = bytes_of_text(name);
     return (Link){request->node, request->name};
+}
+
+Link operation_begin_at(Request *request, fuse_req_t fuse, fuse_ino_t directory, const char *name) {
+    Link link = operation_prepare_at(request, fuse, directory, name);
+    request_start(request);
+    return link;
 }
 
 void request_log_failure(Request *request) {

@@ -1,7 +1,7 @@
 #include "fs/fuse/request.h"
 
+#include "fs/fuse/handle.h"
 #include "fs/fuse/loop.h"
-#include "fs/fuse/node.h"
 #include "fs/fuse/process.h"
 
 enum {
@@ -22,13 +22,113 @@ static void note_changes(Caller *caller, const Change *changes, size_t count) {
     }
 }
 
+/*
+ * close() returns before the kernel reports a last close. So if that commits, the process's next
+ * request must not overtake it, whatever its place. No further request is read meanwhile.
+ */
+static bool must_not_be_overtaken(const Request *request) {
+    const Handle *handle = request->released;
+    if (handle == NULL || handle->type->closed == NULL) {
+        return false;
+    }
+    return handle->type->is_settled == NULL || !handle->type->is_settled(handle);
+}
+
+static void let_others_begin(const Request *request) {
+    if (!must_not_be_overtaken(request)) {
+        loop_hand_over(request->fs->loop);
+    }
+}
+
+static void take_mutex_back(Request *request) {
+    if (request->has_lent_mutex) {
+        g_mutex_lock(&request->fs->lock);
+        request->has_lent_mutex = false;
+    }
+}
+
 static void release_lock(Request *request) {
     if (request->locked) {
+        take_mutex_back(request);
+        turn_end(request->fs, &request->turn);
         request->locked = false;
         request->unlocks++;
         g_mutex_unlock(&request->fs->lock);
         loop_hand_over(request->fs->loop);
     }
+}
+
+static Request *request_of_watcher(RemoteWatcher *watcher) {
+    return (Request *)((char *)watcher - offsetof(Request, remote_watcher));
+}
+
+static void begin_remote_wait(RemoteWatcher *watcher) {
+    Request *request = request_of_watcher(watcher);
+    if (!request->locked) {
+        return;
+    }
+    /* A rename keeps its turns, so that the requests that wait for it stay in order. */
+    bool may_unlock = request->caller.cancellation != NULL && request->new_directory == NULL;
+    if (may_unlock) {
+        release_lock(request);
+        return;
+    }
+    let_others_begin(request);
+    request->has_lent_mutex = true;
+    g_mutex_unlock(&request->fs->lock);
+}
+
+static void end_remote_wait(RemoteWatcher *watcher) {
+    take_mutex_back(request_of_watcher(watcher));
+}
+
+/* The keys of the visited node's place, or of the request's own if that is NULL. */
+static void find_keys(const Request *request, const Node *visited, TurnKey keys[2]) {
+    if (visited != NULL) {
+        keys[0] = keys[1] = turn_key(visited, BYTES_EMPTY);
+        return;
+    }
+    keys[0] = keys[1] = turn_key(request->node, request->name);
+    if (request->new_directory != NULL) {
+        keys[1] = turn_key(request->new_directory, request->new_name);
+    }
+}
+
+/* Returns false if it had to wait. A rename may move the node meanwhile, so it then looks again. */
+static bool take_turn(Request *request, const Node *visited) {
+    Turn *turn = &request->turn;
+    if (visited == NULL && request->node == NULL) {
+        turn_end(request->fs, turn);
+        return true;
+    }
+    bool is_prompt = true;
+    for (;;) {
+        TurnKey keys[2];
+        find_keys(request, visited, keys);
+        if (turn->link.data != NULL && memcmp(keys, turn->keys, sizeof keys) == 0) {
+            return is_prompt;
+        }
+        turn_end(request->fs, turn);
+        memcpy(turn->keys, keys, sizeof keys);
+        turn_ask(request->fs, turn);
+        if (!turn_has_come(turn)) {
+            is_prompt = false;
+            let_others_begin(request);
+            turn_await(request->fs, turn);
+        }
+    }
+}
+
+bool request_visit(Request *request, Node *node) {
+    if (!request->fs->has_turns) {
+        return true;
+    }
+    if (node != NULL) {
+        node_hold(node);
+    }
+    bool is_prompt = take_turn(request, node);
+    node_release(request->fs, node);
+    return is_prompt;
 }
 
 /*
@@ -68,7 +168,7 @@ void request_set_user(Request *request, uid_t user) {
     request->caller.user = user;
 }
 
-void request_begin(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node) {
+void request_prepare(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node) {
     /* Zeroing the error's message would take longer than some requests do. */
     memset(request, 0, offsetof(Request, error));
     error_clear(&request->error);
@@ -84,13 +184,30 @@ void request_begin(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node
         request->group = process->gid;
         request->thread = process->pid;
     }
+}
+
+void request_start(Request *request) {
+    Filesystem *fs = request->fs;
     request_relock(request);
     fs->requests++;
+    if (fs->has_turns) {
+        request->remote_watcher = (RemoteWatcher){begin_remote_wait, end_remote_wait};
+        engine_watch_thread(store_engine(fs->store), &request->remote_watcher);
+    }
+}
+
+void request_begin(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node) {
+    request_prepare(request, fs, fuse, node);
+    request_start(request);
 }
 
 void request_end(Request *request) {
     assert(request->locked && !request->caller.admitted);
     assert(request->changes == NULL && request->stale == NULL);
+    if (request->fs->has_turns) {
+        engine_watch_thread(store_engine(request->fs->store), NULL);
+        turn_end(request->fs, &request->turn);
+    }
     g_mutex_unlock(&request->fs->lock);
     arena_free(&request->arena);
 }
@@ -130,19 +247,34 @@ static bool is_in_moving_node(const Request *request) {
     return false;
 }
 
+static void take_lock(Request *request) {
+    g_mutex_lock(&request->fs->lock);
+    request->locked = true;
+    if (request->fs->has_turns) {
+        take_turn(request, NULL);
+    }
+}
+
 bool request_relock(Request *request) {
     request->caller.cancellation = NULL;
     if (!request->locked) {
-        g_mutex_lock(&request->fs->lock);
+        take_lock(request);
         while (is_in_moving_node(request)) {
-            g_mutex_unlock(&request->fs->lock);
-            loop_hand_over(request->fs->loop);
+            release_lock(request);
             g_usleep(PAUSE_MICROS);
-            g_mutex_lock(&request->fs->lock);
+            take_lock(request);
         }
-        request->locked = true;
     }
     return request_ok(request);
+}
+
+bool request_await(Request *request, GCond *condition, gint64 deadline) {
+    Filesystem *fs = request->fs;
+    turn_end(fs, &request->turn);
+    loop_hand_over(fs->loop);
+    bool has_time = g_cond_wait_until(condition, &fs->lock, deadline);
+    request_visit(request, NULL);
+    return has_time;
 }
 
 void request_begin_move(Request *request, Node *node) {

@@ -8,10 +8,15 @@
  *   request_unlock        until request_relock
  *   request_allow_unlock  until request_relock: by any call of the store that scans or waits
  *   request_admit, request_pause and request_finish, and whatever says that it releases the lock
+ *
+ * On a cluster "the lock" is the filesystem's mutex and the turn of the request's place (turns.h).
+ * Any call of the store may lend out the mutex, while the turn stays. So across such a call, a
+ * request may rely on its own place and on the nodes that it holds, but on nothing else that
+ * requests share. To change what another place's nodes keep, it calls request_visit first.
  */
 #pragma once
 
-#include "fs/fuse/filesystem.h"
+#include "fs/fuse/turns.h"
 
 /*
  * A change that a commit has made. A commit may run without the lock, or before its nodes have
@@ -23,6 +28,7 @@ struct NotedChange {
     NotedChange *next;
 };
 
+typedef struct Handle Handle;
 typedef struct StaleNode StaleNode;
 
 struct Request {
@@ -43,6 +49,14 @@ struct Request {
     gint64 next_signal_check;
     bool is_closing;
     bool locked;
+    /* The target of a rename, or NULL and empty. */
+    Node *new_directory;
+    Bytes new_name;
+    /* The handle whose last close this is, or NULL. */
+    const Handle *released;
+    Turn turn;
+    RemoteWatcher remote_watcher;
+    bool has_lent_mutex;
     unsigned unlocks;
     bool must_sync;
     NotedChange *changes;
@@ -51,8 +65,16 @@ struct Request {
     Error error;
 };
 
-/* Takes the lock. Declare the request as g_auto(Request), and begin it at once. */
+/*
+ * Takes the lock. Declare the request as g_auto(Request), and begin it at once. If `node` is NULL,
+ * the request has no place until it visits one.
+ */
 void request_begin(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node);
+
+/* The two halves of request_begin. Set the names or the released handle between them. */
+void request_prepare(Request *request, Filesystem *fs, fuse_req_t fuse, Node *node);
+void request_start(Request *request);
+
 void request_end(Request *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_end)
 
@@ -96,6 +118,16 @@ bool request_try_quickly(Request *request, RequestWork *work, void *context);
 
 /* Takes the lock again. End all transactions first. Returns request_ok. */
 bool request_relock(Request *request);
+
+/*
+ * Moves the request to the node's place, until it next releases the lock or visits another. NULL is
+ * its own place. Returns false if it released the lock to wait. Then a node that is not held may
+ * be gone.
+ */
+bool request_visit(Request *request, Node *node);
+
+/* Releases the lock until the condition is signalled. Returns false at the monotonic deadline. */
+bool request_await(Request *request, GCond *condition, gint64 deadline);
 
 /*
  * request_allow_unlock and request_relock, for a rename of the held node. From the commit until the

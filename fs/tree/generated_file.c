@@ -47,17 +47,20 @@ static void drop(Filesystem *fs, GeneratedNode *file) {
 
 static gboolean drop_unopened(void *context) {
     Filesystem *fs = context;
-    g_mutex_lock(&fs->lock);
+    g_auto(Request) request;
+    request_begin(&request, fs, NULL, NULL);
     gint64 limit = g_get_monotonic_time() - (gint64)KEEP_UNOPENED_SECONDS * G_USEC_PER_SEC;
     GeneratedNode *file = g_queue_peek_head(&fs->unopened_generated);
     while (file != NULL && file->render_time < limit) {
-        drop(fs, file);
+        bool is_still_there = request_visit(&request, &file->node);
+        if (is_still_there) {
+            drop(fs, file);
+        }
         file = g_queue_peek_head(&fs->unopened_generated);
     }
     if (file == NULL) {
         fs->generated_timer = 0;
     }
-    g_mutex_unlock(&fs->lock);
     return file != NULL;
 }
 

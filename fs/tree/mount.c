@@ -110,6 +110,7 @@ static bool open_store(Mount *mount, const MountRequest *request, Error *error) 
     fs->store = database_store(fs->database);
     fs->longest_trust =
         store_capabilities(fs->store)->has_other_writers ? SHARED_TRUST_MS : LOCAL_TRUST_MS;
+    fs->has_turns = store_capabilities(fs->store)->reads_are_remote;
     fs->root_access = store_options(fs->store)->access;
     if (is_new && request->created != NULL) {
         request->created(request->store);
@@ -191,6 +192,7 @@ static void run(Mount *mount, const MountRequest *request, const MountPlace *pla
     Filesystem *fs = &mount->fs;
     g_mutex_init(&fs->lock);
     g_cond_init(&fs->name_forgotten);
+    g_cond_init(&fs->turn_ended);
     fs->errors = error_log_new();
     fs->waiters = waiters_new(fs);
     mount->main_loop = g_main_loop_new(NULL, FALSE);
@@ -203,6 +205,7 @@ static void run(Mount *mount, const MountRequest *request, const MountPlace *pla
     g_main_loop_unref(mount->main_loop);
     waiters_free(fs->waiters);
     error_log_free(fs->errors);
+    g_cond_clear(&fs->turn_ended);
     g_cond_clear(&fs->name_forgotten);
     g_mutex_clear(&fs->lock);
 }

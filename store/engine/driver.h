@@ -40,6 +40,7 @@ typedef struct {
     uint64_t (*reserve_position)(EngineTxn *txn, uint64_t least);
     uint64_t (*position_horizon)(Engine *engine);
     bool (*leads)(Engine *engine);
+    void (*watch_thread)(RemoteWatcher *watcher);
     uint64_t (*catalog_epoch)(Engine *engine);
     void (*pin)(Engine *engine, uint64_t id, bool pinned);
     bool (*may_reclaim)(Engine *engine, uint64_t id, int64_t age_ms);

@@ -9,6 +9,12 @@ bool engine_leads(Engine *engine) {
     return !engine_is_shared(engine) || engine->driver->sharing->leads(engine);
 }
 
+void engine_watch_thread(Engine *engine, RemoteWatcher *watcher) {
+    if (engine_is_shared(engine)) {
+        engine->driver->sharing->watch_thread(watcher);
+    }
+}
+
 uint64_t engine_catalog_epoch(Engine *engine) {
     return engine_is_shared(engine) ? engine->driver->sharing->catalog_epoch(engine) : 0;
 }

@@ -23,6 +23,19 @@ enum {
  */
 bool engine_leads(Engine *engine);
 
+/*
+ * Is told when a thread begins and ends waiting for the network or for other processes. The calls
+ * alternate. A write is one such wait, from before its body to its end.
+ */
+typedef struct RemoteWatcher RemoteWatcher;
+struct RemoteWatcher {
+    void (*begin_wait)(RemoteWatcher *watcher);
+    void (*end_wait)(RemoteWatcher *watcher);
+};
+
+/* Sets the calling thread's watcher, or clears it with NULL. No write may be under way in it. */
+void engine_watch_thread(Engine *engine, RemoteWatcher *watcher);
+
 /* A number that changes within a second after any process has changed the catalog. */
 uint64_t engine_catalog_epoch(Engine *engine);
 
@@ -32,8 +45,8 @@ void engine_expect(EngineTxn *txn, Bytes key);
 /*
  * Saves a round trip where a slightly old answer will do. Called before the first read, it lets the
  * transaction reuse a recent snapshot that has read this key and holds all of this process's
- * commits. Returns whether it found one. A writer's commit still conflicts with any later change,
- * but nothing checks a writer that fails or writes nothing.
+ * changes to it. Returns whether it found one. A writer's commit still conflicts with any later
+ * change, but nothing checks a writer that fails or writes nothing.
  */
 bool engine_reuse(EngineTxn *txn, Bytes key);
 

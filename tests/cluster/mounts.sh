@@ -74,3 +74,25 @@ numbered_csv() {
 assert_store_is_clean() {
     widefs check "$(store_argument "$STORE_NAME")" >"$TMPDIR/check" || fail "$(<"$TMPDIR/check")"
 }
+
+# Mounts the store again, through tests/cluster/proxy.py.
+mount_through_proxy() {
+    mkdir proxy
+    python3 -B "$ROOT/tests/cluster/proxy.py" "$WIDEFS_CLUSTER" proxy &
+    disown
+    eventually test -e proxy/uri
+    WIDEFS_CLUSTER=$(<proxy/uri) remount
+}
+
+# hold_reply_to TEXT: of the next request with that text, until release_reply.
+hold_reply_to() {
+    echo "$1" >proxy/hold
+}
+
+await_held_reply() {
+    eventually test -e proxy/held
+}
+
+release_reply() {
+    rm proxy/hold
+}

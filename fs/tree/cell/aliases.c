@@ -25,19 +25,31 @@ static void free_reservation(Filesystem *fs, Handle *handle) {
 
 static const HandleType RESERVATION = {.size = sizeof(CellHandle), .free = free_reservation};
 
+static Handle *find_lapsed_reservation(const Filesystem *fs) {
+    gint64 now = g_get_monotonic_time();
+    for (const GList *link = fs->reservations.head; link != NULL; link = link->next) {
+        CellHandle *reservation = link->data;
+        if (reservation->deadline < now) {
+            return &reservation->handle;
+        }
+    }
+    return NULL;
+}
+
 static gboolean end_lapsed_reservations(void *context) {
     Filesystem *fs = context;
-    g_mutex_lock(&fs->lock);
-    for (GList *link = fs->reservations.head, *next; link != NULL; link = next) {
-        next = link->next;
-        CellHandle *reservation = link->data;
-        if (reservation->deadline < g_get_monotonic_time()) {
-            handle_free(fs, &reservation->handle);
+    g_auto(Request) request;
+    request_begin(&request, fs, NULL, NULL);
+    Handle *lapsed = find_lapsed_reservation(fs);
+    while (lapsed != NULL) {
+        bool is_still_there = request_visit(&request, lapsed->node);
+        if (is_still_there) {
+            handle_free(fs, lapsed);
         }
+        lapsed = find_lapsed_reservation(fs);
     }
     bool goes_on = fs->reservations.length > 0;
     fs->reservation_timer = goes_on ? fs->reservation_timer : 0;
-    g_mutex_unlock(&fs->lock);
     return goes_on;
 }
 

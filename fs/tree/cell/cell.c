@@ -66,6 +66,7 @@ const HandleType CELL_HANDLE = {
     .before_unlock = locking_commit,
     .commit = draft_commit,
     .closed = draft_close,
+    .is_settled = draft_is_settled,
     .free = free_handle,
 };
 

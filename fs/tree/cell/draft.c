@@ -266,6 +266,10 @@ void draft_close(Request *request, Handle *base) {
     open->closes_in_progress--;
 }
 
+bool draft_is_settled(const Handle *base) {
+    return !needs_commit((const CellHandle *)base);
+}
+
 bool draft_store_empty(Request *request, CellNode *cell) {
     while (request_ok(request) && cell_state(cell)->presence == CELL_PENDING) {
         g_auto(Content) empty = {0};

@@ -21,6 +21,7 @@ bool draft_flush(Request *request, Handle *handle);
 
 /* Commits whatever is left of the draft after the last close. */
 void draft_close(Request *request, Handle *base);
+bool draft_is_settled(const Handle *base);
 
 /*
  * Commits the calling process's own draft, before a change by name such as a rename. If the cell is

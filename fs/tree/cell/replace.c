@@ -9,6 +9,8 @@ typedef struct {
     pid_t process;
     gint64 deadline;
     Predecessor *predecessor;
+    /* A rename is committing with the predecessor, so requests in other rows must not free it. */
+    bool is_in_use;
     GList link;
 } Vacancy;
 
@@ -37,7 +39,7 @@ static void forget(Vacancies *vacancies, Vacancy *vacancy) {
 static void forget_until(Vacancies *vacancies, gint64 time) {
     while (vacancies->by_age.head != NULL) {
         Vacancy *oldest = vacancies->by_age.head->data;
-        if (oldest->deadline > time) {
+        if (oldest->deadline > time || oldest->is_in_use) {
             return;
         }
         forget(vacancies, oldest);
@@ -106,7 +108,7 @@ static void remember(const Request *request, Vacancies *vacancies, const Address
  */
 static Vacancy *find_own(const Request *request, Vacancies *vacancies, const Address *address) {
     Vacancy *vacancy = find(vacancies, address);
-    if (vacancy == NULL || request->thread == 0) {
+    if (vacancy == NULL || request->thread == 0 || vacancy->deadline <= g_get_monotonic_time()) {
         return NULL;
     }
     return vacancy->process == process_of_caller(request, vacancies) ? vacancy : NULL;
@@ -181,10 +183,17 @@ static void rename_file(Txn *txn, void *context) {
 }
 
 bool replace_rename(Request *request, Vacancies *vacancies, FileRename *rename) {
-    const Vacancy *target = find_own(request, vacancies, &rename->to);
+    Vacancy *target = find_own(request, vacancies, &rename->to);
     Renaming renaming = {.rename = rename,
                          .of_target = target != NULL ? target->predecessor : NULL};
-    if (!store_write(&request->caller, GROWTH_SMALL, rename_file, &renaming)) {
+    if (target != NULL) {
+        target->is_in_use = true;
+    }
+    bool is_renamed = store_write(&request->caller, GROWTH_SMALL, rename_file, &renaming);
+    if (target != NULL) {
+        target->is_in_use = false;
+    }
+    if (!is_renamed) {
         predecessor_free(renaming.of_source);
         return false;
     }

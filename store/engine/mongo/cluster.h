@@ -17,6 +17,7 @@ enum {
     /* The high bits of an id name a slot, which decides its shard. See placement.c. */
     SLOT_COUNT = 256,
     SLOT_SHIFT = 48,
+    RECENT_ROWS = 256,
 };
 
 /* The gate says whether one mount is keeping all other writers out. See gate.c. */
@@ -95,12 +96,14 @@ typedef struct {
     uint64_t time;
     Gate gate;
     Arena memory;
+    /* When this process last tried to commit a change to what belongs here. */
+    gint64 changed_at;
 } CachedRead;
 
 typedef struct {
-    CachedRead last;
+    /* A row's slot follows from the hash of its key. */
+    CachedRead rows[RECENT_ROWS];
     CachedRead ahead;
-    gint64 last_commit_at;
     Key last_key;
     /*
      * `ascents` counts consecutive cache misses on ascending keys. `doubt` is how many such misses
@@ -208,8 +211,6 @@ typedef struct {
     bool is_isolated; /* it must commit alone */
     /* How many batches the transaction has staged. Staging a batch frees all that it had read. */
     uint32_t batches;
-    /* The key that the transaction took from the cache of recent reads, or empty. */
-    Bytes reused;
     /* The stamp of the transaction's commit, if it committed without taking the gate. */
     int64_t stamp;
     /* The position that the transaction has reserved, or 0. The cluster's lock guards it. */
@@ -221,6 +222,11 @@ static inline ClusterTxn *txn_of(EngineTxn *txn) {
 }
 
 /* Each file calls only those listed before it. */
+
+/* watcher.c. Waits nest, and only the outermost is reported. */
+void cluster_watch_thread(RemoteWatcher *new_watcher);
+void remote_wait_begin(void);
+void remote_wait_end(void);
 
 /* gate.c */
 uint64_t cluster_catalog_epoch(Engine *engine);
@@ -312,6 +318,7 @@ void recent_keep(const ClusterTxn *txn, const Record *record, gint64 asked_at);
 void recent_keep_page(const ClusterTxn *txn, const Page *page, gint64 asked_at);
 /* Call after any attempt to commit. `began` is when the attempt started. */
 void recent_follow_commit(const ClusterTxn *txn, gint64 began, bool is_committed);
+void recent_free(Recent *recent);
 
 /* read.c */
 GHashTable *record_set_new(void);

@@ -68,8 +68,7 @@ static bool cluster_close(Engine *engine, G_GNUC_UNUSED Error *error) {
     placement_free(cluster);
     g_hash_table_unref(cluster->catalog.records);
     arena_free(&cluster->catalog.memory);
-    arena_free(&cluster->recent.last.memory);
-    arena_free(&cluster->recent.ahead.memory);
+    recent_free(&cluster->recent);
     links_close(&cluster->links);
     g_mutex_clear(&cluster->lock);
     g_mutex_clear(&cluster->id_lock);
@@ -87,8 +86,10 @@ static void cluster_stats(Engine *engine, EngineStats *stats) {
 }
 
 static bool cluster_split(Engine *engine, const Bytes *keys, size_t count, Error *error) {
+    remote_wait_begin();
     bool is_split = placement_split(cluster_of(engine), keys, count, error);
     beacons_add(cluster_of(engine));
+    remote_wait_end();
     return is_split;
 }
 
@@ -103,6 +104,7 @@ static const SharingDriver SHARING = {
     .reserve_position = cluster_reserve_position,
     .position_horizon = cluster_position_horizon,
     .leads = cluster_leads,
+    .watch_thread = cluster_watch_thread,
     .catalog_epoch = cluster_catalog_epoch,
     .pin = cluster_pin,
     .may_reclaim = cluster_may_reclaim,

@@ -47,7 +47,10 @@ void reads_forget(ClusterTxn *txn) {
 static bson_t *find(ClusterTxn *txn, Query query) {
     txn->may_be_stale = txn->is_partly_fresh;
     query.time = txn->is_alone ? 0 : txn->base.commit_number;
-    return links_find(&txn->cluster->links, query, txn->base.error);
+    remote_wait_begin();
+    bson_t *reply = links_find(&txn->cluster->links, query, txn->base.error);
+    remote_wait_end();
+    return reply;
 }
 
 /*
@@ -58,7 +61,9 @@ static bson_t *find(ClusterTxn *txn, Query query) {
  */
 static bson_t *find_first(ClusterTxn *txn, const List *ids, bool is_for_one_row) {
     if (!is_for_one_row) {
+        remote_wait_begin();
         links_ask_every_shard(&txn->cluster->links, txn->base.error);
+        remote_wait_end();
     }
     bson_t *reply = find(txn, (Query){.filter = filter_ids(ids)});
     if (reply == NULL) {

@@ -1,9 +1,11 @@
 /*
  * A cache of recent reads. The kernel asks about one row several times in succession, and programs
- * walk rows in order. A read that may be slightly stale is answered from the last row read, or from
- * a page of rows that was read ahead.
+ * walk rows in order. A read that may be slightly stale is answered from the rows read last, or
+ * from a page of rows that was read ahead.
  */
 #include "store/engine/mongo/cluster.h"
+
+#include <xxhash.h>
 
 enum {
     /*
@@ -41,9 +43,13 @@ static Record *find(const CachedRead *cached, Bytes key) {
     return is_there ? &page->records[place] : NULL;
 }
 
+static CachedRead *slot_of(Recent *recent, Bytes key) {
+    return &recent->rows[XXH3_64bits(key.data, key.size) % RECENT_ROWS];
+}
+
 /* The cache must never go back in time, or miss one of this process's commits. */
-static bool is_newest(const Recent *recent, gint64 asked_at) {
-    return asked_at > MAX(recent->last.asked_at, recent->last_commit_at);
+static bool may_replace(const CachedRead *cached, gint64 asked_at, uint64_t time) {
+    return asked_at > MAX(cached->asked_at, cached->changed_at) && time >= cached->time;
 }
 
 void recent_keep(const ClusterTxn *txn, const Record *record, gint64 asked_at) {
@@ -54,31 +60,59 @@ void recent_keep(const ClusterTxn *txn, const Record *record, gint64 asked_at) {
     if (older != NULL) {
         older->exists = false;
     }
-    if (is_newest(recent, asked_at)) {
-        keep(&recent->last, txn, record, 1, asked_at);
+    CachedRead *slot = slot_of(recent, record->key);
+    if (may_replace(slot, asked_at, txn->base.commit_number)) {
+        keep(slot, txn, record, 1, asked_at);
+    } else {
+        /* This reader may have seen a newer value than the slot has. */
+        slot->page.count = 0;
     }
     g_mutex_unlock(&cluster->lock);
 }
 
+static void forget(CachedRead *cached, gint64 now) {
+    cached->page.count = 0;
+    cached->changed_at = now;
+}
+
+/* `time` is that of the commit, or 0 if it failed or its time is unknown. */
+static void follow_write(const ClusterTxn *txn, const Record *written, gint64 began,
+                         uint64_t time) {
+    CachedRead *slot = slot_of(&txn->cluster->recent, written->key);
+    bool is_kept = time != 0 && may_replace(slot, began, time);
+    forget(slot, g_get_monotonic_time());
+    if (is_kept) {
+        keep(slot, txn, written, 1, began);
+        slot->page.records[0].stamp = txn->stamp;
+        slot->time = time;
+    }
+}
+
 /*
- * A commit empties the cache. If it wrote the row that it had taken from the cache, that row is
- * kept with its new value.
+ * Each change to a row writes its head, so a small commit outdates only the rows that it wrote.
+ * Those are kept with their new values. A commit that ran alone may have changed the catalog too.
  */
 void recent_follow_commit(const ClusterTxn *txn, gint64 began, bool is_committed) {
     Cluster *cluster = txn->cluster;
     Recent *recent = &cluster->recent;
-    const Record *written = is_committed && txn->reused.size > 0
-                                ? g_tree_lookup(txn->writes, &(Record){.key = txn->reused})
-                                : NULL;
     g_mutex_lock(&cluster->lock);
-    recent->last.page.count = recent->ahead.page.count = 0;
+    gint64 now = g_get_monotonic_time();
+    forget(&recent->ahead, now);
     recent->ascents = 0;
-    if (written != NULL && is_newest(recent, began) && links_last_commit_time() != 0) {
-        keep(&recent->last, txn, written, 1, began);
-        recent->last.page.records[0].stamp = txn->stamp;
-        recent->last.time = links_last_commit_time();
+    if (txn->is_alone) {
+        for (size_t i = 0; i < RECENT_ROWS; i++) {
+            forget(&recent->rows[i], now);
+        }
+    } else {
+        uint64_t time = is_committed ? links_last_commit_time() : 0;
+        for (GTreeNode *node = g_tree_node_first(txn->writes); node != NULL;
+             node = g_tree_node_next(node)) {
+            const Record *written = g_tree_node_value(node);
+            if (written->key.data[0] == SPACE_ROWS) {
+                follow_write(txn, written, began, time);
+            }
+        }
     }
-    recent->last_commit_at = g_get_monotonic_time();
     g_mutex_unlock(&cluster->lock);
 }
 
@@ -86,7 +120,7 @@ static void adopt(ClusterTxn *txn, const CachedRead *cached, const Record *found
     Arena *memory = &txn->memory.arena;
     Record *record = arena_take(memory, sizeof *record);
     *record = *found;
-    record->key = txn->reused = arena_copy(memory, found->key);
+    record->key = arena_copy(memory, found->key);
     record->value = arena_copy(memory, found->value);
     g_hash_table_add(txn->known, record);
     txn->base.commit_number = cached->time;
@@ -113,11 +147,21 @@ static bool note_miss(Recent *recent, Bytes key) {
     return true;
 }
 
+/* Takes out of the page the rows that another request may have read later than the page was. */
+static void hide_newer_rows(Recent *recent) {
+    const Page *page = &recent->ahead.page;
+    for (size_t i = 0; i < page->count; i++) {
+        Record *record = &page->records[i];
+        record->exists &= slot_of(recent, record->key)->time <= recent->ahead.time;
+    }
+}
+
 void recent_keep_page(const ClusterTxn *txn, const Page *page, gint64 asked_at) {
     Cluster *cluster = txn->cluster;
     g_mutex_lock(&cluster->lock);
-    if (is_newest(&cluster->recent, asked_at)) {
+    if (may_replace(&cluster->recent.ahead, asked_at, txn->base.commit_number)) {
         keep(&cluster->recent.ahead, txn, page->records, page->count, asked_at);
+        hide_newer_rows(&cluster->recent);
     }
     g_mutex_unlock(&cluster->lock);
 }
@@ -125,11 +169,12 @@ void recent_keep_page(const ClusterTxn *txn, const Page *page, gint64 asked_at) 
 RecentAnswer recent_reuse(ClusterTxn *txn, Bytes key) {
     Recent *recent = &txn->cluster->recent;
     g_mutex_lock(&txn->cluster->lock);
-    const Record *last = find(&recent->last, key);
+    const CachedRead *slot = slot_of(recent, key);
+    const Record *last = find(slot, key);
     const Record *next = find(&recent->ahead, key);
     RecentAnswer answer = RECENT_HIT;
     if (last != NULL) {
-        adopt(txn, &recent->last, last);
+        adopt(txn, slot, last);
     } else if (next != NULL && next->exists) {
         adopt(txn, &recent->ahead, next);
         recent->hits++;
@@ -140,4 +185,11 @@ RecentAnswer recent_reuse(ClusterTxn *txn, Bytes key) {
     }
     g_mutex_unlock(&txn->cluster->lock);
     return answer;
+}
+
+void recent_free(Recent *recent) {
+    for (size_t i = 0; i < RECENT_ROWS; i++) {
+        arena_free(&recent->rows[i].memory);
+    }
+    arena_free(&recent->ahead.memory);
 }

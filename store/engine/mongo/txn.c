@@ -188,6 +188,7 @@ EngineTxn *cluster_begin(Engine *engine, EngineRun *run, Error *error) {
     if (!check_writable(cluster, error)) {
         return NULL;
     }
+    remote_wait_begin();
     ClusterTxn *txn = new_txn(cluster, error);
     txn->is_writer = true;
     txn->is_bulk = run->mode == ENGINE_BULK;
@@ -324,5 +325,8 @@ void cluster_end(EngineTxn *base) {
     g_mutex_unlock(&cluster->lock);
     reads_forget(txn);
     arena_free(&txn->written);
+    if (txn->is_writer) {
+        remote_wait_end();
+    }
     g_free(txn);
 }
