@@ -4,9 +4,9 @@
 #include "store/engine/lmdb/tree_records.h"
 
 enum {
-    /* A bulk transaction may write at many places in turn. A flush writes in key order. */
-    MOST_OPEN_IN_BULK = 256,
-    MOST_OPEN_IN_FLUSH = 1,
+    /* Each takes about 12 KiB of memory. */
+    MOST_OPEN_BLOCKS = 4096,
+    SURE_STREAK = 4,
     /* A draft that writes out of order have brought to this size is split. */
     LARGEST_DRAFT = BLOCK_MAX_SIZE * 5 / 2,
     /* A block below this size joins its neighbours where it can. */
@@ -23,16 +23,19 @@ struct Packer {
     uint8_t space;
     size_t full_size; /* of a stored block */
     BlockDraft *spare;
-    OpenBlock *blocks[MOST_OPEN_IN_BULK + 1]; /* in key order */
     size_t count;
+    size_t limit;     /* on the count; see limit_open_blocks */
+    Key last_opening; /* the key for which a block was last opened */
     size_t last_used;
     size_t next_victim;
+    OpenBlock *blocks[MOST_OPEN_BLOCKS + 1]; /* in key order */
 };
 
 Packer *packer_new(TreeTxn *txn, uint8_t space) {
     Packer *packer = g_new0(Packer, 1);
     packer->txn = txn;
     packer->space = space;
+    packer->limit = 1;
     packer->full_size =
         BLOCK_MAX_SIZE - (txn->tree->map.page_bytes > SMALL_PAGE_BYTES ? ROOM_FOR_KEY : 0);
     packer->spare = g_new(BlockDraft, 1);
@@ -47,7 +50,7 @@ static OpenBlock *add_block(Packer *packer, size_t index) {
     open->draft = g_new(BlockDraft, 1);
     block_draft_start(open->draft, BYTES_EMPTY);
     open->next_index = 0;
-    open->write_count = 0;
+    open->streak = 0;
     open->outdated.size = 0;
     memmove(&packer->blocks[index + 1], &packer->blocks[index],
             (packer->count - index) * sizeof(OpenBlock *));
@@ -207,8 +210,14 @@ static int put_entries(Packer *packer, OpenBlock *open, const Block *entries) {
     if (entries->count == 1) {
         return records_put(packer->txn, key, block_entry(entries, 0).value, KIND_SINGLE);
     }
-    block_draft_set(packer->spare, entries);
-    return records_put(packer->txn, key, block_draft_encode(packer->spare, key), KIND_BLOCK);
+    BlockDraft *draft = open->draft;
+    bool is_ready = entries->count == draft->block.count &&
+                    block_size(entries) == block_size_with(entries, entries->prefix.size);
+    if (!is_ready) {
+        draft = packer->spare;
+        block_draft_set(draft, entries);
+    }
+    return records_put(packer->txn, key, block_draft_encode(draft, key), KIND_BLOCK);
 }
 
 /* How many of the entries, from the first on, make a block of at most `size` bytes. At least 1. */
@@ -338,7 +347,7 @@ static void open_record(Packer *packer, size_t index, const TreeRecord *record) 
 
 /* Whether the open block seems to be part of a run of writes in key order. */
 static bool is_in_run(const OpenBlock *open) {
-    return open->write_count > 1 || is_small(open);
+    return open->streak > 1 || is_small(open);
 }
 
 /*
@@ -456,9 +465,15 @@ static bool admit_key(Packer *packer, OpenBlock *open, Bytes key) {
     return true;
 }
 
-/* Once the writes have passed more entries than a block holds, stores a full block of them. */
+/*
+ * Once writes in key order have passed more entries than a block holds, stores a full block of
+ * them. Writes at random would only come back and split it.
+ */
 static int put_passed_entries(Packer *packer, OpenBlock *open) {
     const Block *entries = &open->draft->block;
+    if (open->streak < SURE_STREAK && open->next_index < entries->count) {
+        return MDB_SUCCESS;
+    }
     Block passed = block_slice(entries, 0, open->next_index);
     if (block_size_with(&passed, passed.prefix.size) <= packer->full_size ||
         block_size(&passed) <= packer->full_size) {
@@ -491,8 +506,8 @@ static int write_in_block(Packer *packer, size_t index, Bytes key, const Bytes *
         }
     }
     block_draft_write(open->draft, place, key, value);
+    open->streak = place.index >= open->next_index ? open->streak + 1 : 0;
     open->next_index = place.index + (value != NULL ? 1 : 0);
-    open->write_count++;
     int result = put_passed_entries(packer, open);
     const Block *entries = &open->draft->block;
     if (result == MDB_SUCCESS && block_size_with(entries, entries->prefix.size) > LARGEST_DRAFT) {
@@ -501,9 +516,17 @@ static int write_in_block(Packer *packer, size_t index, Bytes key, const Bytes *
     return result;
 }
 
-/* Closes one block if too many are open, but not the one that has the key. */
+/*
+ * Closes one block if too many are open, but not the one that was just opened for the key. Writes
+ * in key order need only that one. Each step back shows that they go to more places, and allows
+ * more.
+ */
 static int limit_open_blocks(Packer *packer, Bytes key) {
-    if (packer->count <= (packer->txn->writer->spills ? MOST_OPEN_IN_BULK : MOST_OPEN_IN_FLUSH)) {
+    if (bytes_compare(key, key_bytes(&packer->last_opening)) < 0) {
+        packer->limit = MIN(packer->limit + 2, MOST_OPEN_BLOCKS);
+    }
+    key_set(&packer->last_opening, key);
+    if (packer->count <= packer->limit) {
         return MDB_SUCCESS;
     }
     packer->next_victim = (packer->next_victim + 1) % packer->count;

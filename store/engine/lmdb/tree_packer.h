@@ -15,8 +15,8 @@ typedef struct {
     KeyRange range;
     BlockDraft *draft;
     size_t next_index; /* just after the last write, where the next one is likely */
-    size_t write_count;
-    Key outdated; /* the key of the one record that LMDB has in the range, or empty */
+    size_t streak;     /* how many writes in a row have come in key order */
+    Key outdated;      /* the key of the one record that LMDB has in the range, or empty */
 } OpenBlock;
 
 Packer *packer_new(TreeTxn *txn, uint8_t space);
