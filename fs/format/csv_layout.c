@@ -93,20 +93,10 @@ static bool is_prose(const RecordShape *line, const RecordShape *table) {
     return line->is_spaced && !table->is_spaced;
 }
 
-/* Whether two neighbours could be lines of one list or table. Comments and notes could not. */
-static bool are_alike(const RecordShape *upper, const RecordShape *lower) {
-    bool has_note = upper->is_remark || lower->is_remark || lower->is_labelled;
-    return !has_note && !lower->follows_blank && upper->filled == lower->filled;
-}
-
-/* Whether the line at `index`, above the header, could be a row of a list or table up there. */
-static bool may_be_row(const CsvReading *reading, size_t index) {
-    const RecordShape *line = &reading->sample->records[index];
-    if (index == 0 || !are_alike(line - 1, line)) {
-        return false;
-    }
-    bool is_subtitle = index == 1 && line->filled == 1 && line->is_phrase && line[-1].is_phrase;
-    return !is_subtitle;
+/* Whether a line above the header could be a row of a list or table that has the line before it. */
+static bool may_be_row(const RecordShape *line, const RecordShape *before) {
+    bool is_note = line->is_remark || line->is_labelled || before->is_remark;
+    return !is_note && !line->follows_blank && line->filled == before->filled;
 }
 
 /* Whether the line at `index`, above the header, could be the table's real header. */
@@ -135,7 +125,8 @@ static bool may_be_header(const CsvReading *reading, size_t index, LineForm head
 static bool is_only_start(const CsvReading *reading) {
     LineForm form = judge_header(reading).form;
     for (size_t i = 0; i < reading->header; i++) {
-        if (may_be_row(reading, i) || may_be_header(reading, i, form)) {
+        const RecordShape *line = &reading->sample->records[i];
+        if ((i > 0 && may_be_row(line, line - 1)) || may_be_header(reading, i, form)) {
             return false;
         }
     }
