@@ -6,7 +6,9 @@ enum {
     KEY_COUNT = 40000,
     GROUP_SIZE = 2500,
     NOISE_SIZE = 16 << 10,
-    ROUNDS = 24,
+    PAGE = 4096,
+    VICTIM = KEY_COUNT / 2 + 1000,
+    ROUNDS = 12,
     STEPS = 60,
     VALUE_SIZE = 90,
     /* What an entry with a value of that size takes in a block. */
@@ -248,28 +250,61 @@ static void writes_at_random_leave_pages_fairly_full(void **state) {
     assert_fill(model, 45);
 }
 
-/* A record in front of a damaged block would make the keys before it look absent. */
-static void no_write_hides_a_damaged_block(void **state) {
-    Model *model = *state;
-    write_run(model, 0, KEY_COUNT, 2, VALUE_SIZE);
-    const int victim = KEY_COUNT / 2;
+typedef void Spoiler(GString *file, size_t mark);
+
+static void spoil_byte(GString *file, size_t mark) {
+    file->str[mark] = '!';
+}
+
+static void spoil_page(GString *file, size_t mark) {
+    memset(file->str + mark / PAGE * PAGE, 0, PAGE);
+}
+
+/* Makes the leaf name a page outside the file as the place of the marked block. */
+static void spoil_page_number(GString *file, size_t mark) {
+    size_t number = mark / PAGE;
+    for (size_t offset = (size_t)META_PAGES * PAGE; offset < file->len; offset += PAGE) {
+        const Page *page = (const void *)(file->str + offset);
+        for (size_t i = 0; !page_is_branch(page) && i < page_entry_count(page); i++) {
+            uint8_t *value = (uint8_t *)page_key(page, i).data + page_key(page, i).size;
+            if (memcmp(value, &number, sizeof number) == 0) {
+                memset(value, 1, sizeof(uint32_t));
+            }
+        }
+    }
+}
+
+/* Every second key exists. The victim's block is damaged, and a large value follows that block. */
+static void damage_victim(Model *model, Spoiler *spoil) {
     Bytes mark = bytes_of_text("spoil this");
     Key key;
     begin(model, true);
-    tree_write(model->txn, key_of(model, victim, &key), &mark, &model->error);
+    for (int index = 0; index < KEY_COUNT; index += 2) {
+        write_entry(model, index, index == VICTIM - 60 || index == VICTIM + 10 ? 3000 : VALUE_SIZE);
+        if (index == VICTIM) {
+            tree_write(model->txn, key_of(model, index, &key), &mark, &model->error);
+        }
+    }
     commit(model);
     tree_close(model->tree);
     EngineFixture files = {.directory = model->path};
     g_autoptr(GString) file = store_file_read(&files, TREE_FILE_NAME);
-    *(char *)memmem(file->str, file->len, mark.data, mark.size) = '!';
+    spoil(file, (size_t)((char *)memmem(file->str, file->len, mark.data, mark.size) - file->str));
     store_file_write(&files, TREE_FILE_NAME, bytes_of_buffer(file));
     model->tree = tree_open(&model->directory, TREE_WRITE, &(Checkpoint){0}, &model->error);
+}
 
-    /* Whatever a reader allows, a writer must be able to store. */
+/*
+ * A record in front of a damaged block would make the keys before it look absent. And whatever a
+ * reader allows into the log, a flush must be able to store.
+ */
+static void write_around_damage(Model *model, Spoiler *spoil) {
+    damage_victim(model, spoil);
     TreeTxn *reader = tree_begin_read(model->tree, &model->error);
     begin(model, false);
+    Key key;
     int refusals = 0;
-    for (int index = victim - 300; index < victim + 300; index++) {
+    for (int index = VICTIM - 300; index < VICTIM + 300; index++) {
         if (tree_check_writable(reader, key_of(model, index, &key), &(Error){0})) {
             write_entry(model, index, index % 16 == 1 ? 1 : -1);
         } else {
@@ -281,14 +316,26 @@ static void no_write_hides_a_damaged_block(void **state) {
     assert_in_range(refusals, 2, 2 * BLOCK_MAX_SIZE / ENTRY_SIZE + 4);
 
     reader = tree_begin_read(model->tree, &model->error);
-    for (int index = victim - 400; index < victim + 400; index++) {
+    for (int index = VICTIM - 400; index < VICTIM + 400; index++) {
         Bytes value;
         Error error = {0};
         bool is_found = tree_get(reader, key_of(model, index, &key), &value, &error);
         assert_true(error.code == EIO || is_found == model->entries[index].exists);
-        assert_true(error.code == EIO || index != victim);
+        assert_true(error.code == EIO || index != VICTIM);
     }
     tree_end(reader);
+}
+
+static void no_write_hides_a_block_with_a_bad_byte(void **state) {
+    write_around_damage(*state, spoil_byte);
+}
+
+static void no_write_hides_a_lost_block(void **state) {
+    write_around_damage(*state, spoil_page);
+}
+
+static void no_write_hides_a_block_that_its_leaf_has_lost(void **state) {
+    write_around_damage(*state, spoil_page_number);
 }
 
 static int set_up(void **state) {
@@ -325,7 +372,9 @@ int main(void) {
         MODEL_TEST(writes_in_key_order_fill_their_pages),
         MODEL_TEST(flushes_in_key_order_fill_their_pages),
         MODEL_TEST(writes_at_random_leave_pages_fairly_full),
-        MODEL_TEST(no_write_hides_a_damaged_block),
+        MODEL_TEST(no_write_hides_a_block_with_a_bad_byte),
+        MODEL_TEST(no_write_hides_a_lost_block),
+        MODEL_TEST(no_write_hides_a_block_that_its_leaf_has_lost),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,6 +75,16 @@ bool page_has_plain_entries(const Page *leaf, bool *has_overflows) {
     return flags <= ENTRY_OVERFLOWS;
 }
 
+bool page_leads_within(const Page *leaf, size_t pages_in_use) {
+    for (size_t i = 0; i < page_entry_count(leaf); i++) {
+        const PageEntry *entry = page_entry(leaf, i);
+        if (overflows(entry) && read_number(entry->key + entry->key_size) >= pages_in_use) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static size_t pages_of_value(const PageMap *map, size_t size) {
     return (sizeof(Page) + size - 1) / map->page_bytes + 1;
 }

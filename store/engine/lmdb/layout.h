@@ -105,6 +105,9 @@ size_t page_number(const PageMap *map, const Page *page);
  */
 bool page_has_plain_entries(const Page *leaf, bool *has_overflows);
 
+/* Whether each overflow page that a whole leaf names is one that exists. */
+bool page_leads_within(const Page *leaf, size_t pages_in_use);
+
 /* Whether LMDB would free the right overflow pages if it removed this entry of a whole leaf. */
 bool page_can_free_value(const PageMap *map, const Page *leaf, size_t index, size_t pages_in_use);
 

@@ -367,7 +367,10 @@ static int open_inside(Packer *packer, size_t *index, Bytes key, const TreeRecor
     bool is_full = size <= packer->full_size && size + TOLERATED_SLACK >= packer->full_size;
     if (follows && !is_full) {
         bool is_joined = false;
-        int result = join(packer, earlier, found, true, LARGEST_DRAFT, &is_joined);
+        /* Blocks whose keys are too unlike would take more room together than apart. */
+        size_t most_size = MIN((size + block_size(&found->entries)) * 5 / 4, LARGEST_DRAFT);
+        int result =
+            join(packer, earlier, found, true, MAX(most_size, packer->full_size), &is_joined);
         if (is_joined) {
             --*index;
             return result;
@@ -418,11 +421,6 @@ static void open_between(Packer *packer, size_t *index, Bytes key, const Surroun
 }
 
 /* Writing. */
-
-static int write_single(const Packer *packer, Bytes key, const Bytes *value) {
-    return value != NULL ? records_put(packer->txn, key, *value, KIND_SINGLE)
-                         : records_delete(packer->txn, key);
-}
 
 /* Closes the block, and cuts it in two around an entry that needs a record of its own. */
 static int put_apart(Packer *packer, size_t index, BlockPlace place, Bytes key, Bytes value) {
@@ -539,17 +537,21 @@ static int limit_open_blocks(Packer *packer, Bytes key) {
 static int open_and_write(Packer *packer, size_t index, Bytes key, const Bytes *value) {
     bool is_large = value != NULL && !block_can_hold(key, *value);
     if ((value == NULL || is_large) && records_end_before(packer->txn, key)) {
-        return write_single(packer, key, value);
+        return is_large ? records_put(packer->txn, key, *value, KIND_SINGLE) : MDB_SUCCESS;
     }
     Surroundings around;
     int result = position_look_around(packer->txn, key, &around);
     if (result != MDB_SUCCESS || (value == NULL && !around.place.is_found)) {
         return result;
     }
-    if (around.is_inside ? !is_packable(&around.above) : is_large) {
-        return write_single(packer, key, value);
+    bool is_on_single = around.is_inside && !is_packable(&around.above);
+    if (value != NULL && (around.is_inside ? is_on_single : is_large)) {
+        return records_put(packer->txn, key, *value, KIND_SINGLE);
     }
-    if (around.is_inside) {
+    if (is_on_single) {
+        /* The record stays for now. The next key may need it as a sound neighbour beside damage. */
+        open_record(packer, index, &(TreeRecord){.key = key});
+    } else if (around.is_inside) {
         result = open_inside(packer, &index, key, &around.above);
     } else {
         open_between(packer, &index, key, &around);

@@ -168,8 +168,15 @@ int paths_check_writable(TreeTxn *txn, Bytes key) {
     return guard_call(&txn->tree->map, check_writable, &search);
 }
 
+/* Merely stepping onto an entry whose value lies outside the file ends a writer's transaction. */
+static bool has_values_in_file(const Tree *tree, const Page *page) {
+    return page == NULL || page_is_branch(page) ||
+           page_leads_within(page, tree_committed_pages(tree));
+}
+
 /* Checks the next MERGE_REACH pages of a level on one side, under whichever parents they lie. */
-static bool are_neighbours_whole(const PageMap *map, Path path, size_t level, bool rightwards) {
+static bool are_neighbours_whole(const Tree *tree, Path path, size_t level, bool rightwards) {
+    const PageMap *map = &tree->map;
     for (int distance = 0; distance < MERGE_REACH; distance++) {
         size_t fork = level;
         while (fork > 0 && (rightwards ? turns_last(&path, fork - 1) : path.turns[fork - 1] == 0)) {
@@ -181,7 +188,8 @@ static bool are_neighbours_whole(const PageMap *map, Path path, size_t level, bo
         path.turns[fork - 1] = rightwards ? path.turns[fork - 1] + 1 : path.turns[fork - 1] - 1;
         for (size_t below = fork; below <= level; below++) {
             const Page *page = page_child(map, path.pages[below - 1], path.turns[below - 1]);
-            if (!page_is_whole(map, page) || page_is_branch(page) != (below < path.depth)) {
+            if (!page_is_whole(map, page) || page_is_branch(page) != (below < path.depth) ||
+                !has_values_in_file(tree, page)) {
                 return false;
             }
             path.pages[below] = page;
@@ -193,14 +201,15 @@ static bool are_neighbours_whole(const PageMap *map, Path path, size_t level, bo
 
 static int check_neighbours(void *context) {
     const Search *search = context;
-    const PageMap *map = &search->txn->tree->map;
+    const Tree *tree = search->txn->tree;
     Path path;
-    if (!find_path(search->txn, search->space, search->key, &path)) {
+    if (!find_path(search->txn, search->space, search->key, &path) ||
+        !has_values_in_file(tree, path.pages[path.depth])) {
         return MDB_CORRUPTED;
     }
     for (size_t level = 1; level <= path.depth; level++) {
-        if (!are_neighbours_whole(map, path, level, false) ||
-            !are_neighbours_whole(map, path, level, true)) {
+        if (!are_neighbours_whole(tree, path, level, false) ||
+            !are_neighbours_whole(tree, path, level, true)) {
             return MDB_CORRUPTED;
         }
     }
