@@ -244,8 +244,14 @@ static bool learn_from_first_row(CsvTable *table, const CsvRecord *row, Error *e
            csv_field_is_blank(row->fields[first])) {
         first++;
     }
-    if (first > 0 &&
-        !mapping_set_names(table->reading->mapping, table->names, table->width, first, error)) {
+    if (first == 0) {
+        return true;
+    }
+    if (table->reading->sink.names != NULL) {
+        /* They were noted with the key in the first column. */
+        imported_names_free(table->reading->sink.names);
+    }
+    if (!mapping_set_names(table->reading->mapping, table->names, table->width, first, error)) {
         return line_blame(table->layout.first_line, error);
     }
     return true;

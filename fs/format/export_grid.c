@@ -512,8 +512,7 @@ static bool is_imported_as(Table *table, Bytes name, Bytes column) {
 }
 
 Bytes export_key_heading(const Table *table, FileFormat format) {
-    Bytes imported = table->schema->imported_key;
-    return format == FORMAT_PLAIN && imported.size > 0 ? imported : bytes_of_text("key");
+    return format == FORMAT_PLAIN ? imported_key_heading(table->schema) : bytes_of_text("key");
 }
 
 void export_plain_heading(GString *out, Table *table, Bytes column) {

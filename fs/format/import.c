@@ -277,10 +277,10 @@ bool import_commit(Importer *importer, Caller *caller) {
         return false;
     }
     const ImportOptions *options = &importer->options;
+    importer->names.is_only_header = has_no_rows(importer);
     Load load = {.table = options->table,
                  .rows = &importer->rows,
-                 .names = has_no_rows(importer) || importer->dump.schema != NULL ? NULL
-                                                                                 : &importer->names,
+                 .names = importer->dump.schema != NULL ? NULL : &importer->names,
                  .size = importer->size,
                  .skipped_lines = importer->reject_count,
                  .is_numbered = read_options_number_rows(&options->read),

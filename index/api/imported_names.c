@@ -1,20 +1,40 @@
 #include "index/api/imported_names.h"
 
+#include "store/row.h"
+
+/* Stands for a blank heading, such as pandas writes, since an empty name means that none is known.
+ */
+static const Bytes BLANK_HEADING = {(const uint8_t *)"", 1};
+
 void imported_names_add_column(ImportedNames *names, Bytes column) {
-    if (names->columns.count < IMPORTED_COLUMN_LIMIT) {
+    size_t count = names->columns.count;
+    if (names->size < IMPORTED_COLUMNS_SIZE) {
         numbering_add(&names->columns, column);
     }
+    names->size += names->columns.count > count ? column.size : 0;
+}
+
+static void store_key(ImportedNames *names, Bytes name) {
+    *bytes_copy(names->key.text, name) = '\0';
+    names->key.size = name.size;
 }
 
 void imported_names_set_key(ImportedNames *names, Bytes name) {
     if (names->key.size == 0 && name.size <= NAME_MAX_SIZE) {
-        *bytes_copy(names->key.text, name) = '\0';
-        names->key.size = name.size;
+        store_key(names, name.size > 0 ? name : BLANK_HEADING);
     }
+}
+
+Bytes imported_key_heading(const Schema *schema) {
+    if (bytes_equal(schema->imported_key, BLANK_HEADING)) {
+        return BYTES_EMPTY;
+    }
+    return schema->imported_key.size > 0 ? schema->imported_key : bytes_of_text("key");
 }
 
 void imported_names_free(ImportedNames *names) {
     numbering_free(&names->columns);
+    *names = (ImportedNames){0};
 }
 
 static bool is_saved(const ImportedNames *names, const Schema *schema) {
@@ -28,14 +48,19 @@ static bool is_saved(const ImportedNames *names, const Schema *schema) {
 
 bool imported_names_save(const ImportedNames *names, Table *table, bool replace) {
     const Schema *schema = table->schema;
+    bool keeps_names = !replace && table_has_rows(table);
+    if (names->is_only_header && (keeps_names || names->key.size + names->size == 0)) {
+        return txn_ok(table->txn);
+    }
     ImportedNames merged = {0};
-    if (!replace) {
-        imported_names_set_key(&merged, schema->imported_key);
+    bool keeps_key =
+        keeps_names && schema->imported_key.size > 0 && schema->imported_key.size <= NAME_MAX_SIZE;
+    store_key(&merged, keeps_key ? schema->imported_key : name_bytes(&names->key));
+    if (keeps_names) {
         for (size_t i = 0; i < schema->imported_column_count; i++) {
             imported_names_add_column(&merged, schema->imported_columns[i]);
         }
     }
-    imported_names_set_key(&merged, name_bytes(&names->key));
     for (size_t i = 0; i < names->columns.count; i++) {
         imported_names_add_column(&merged, names->columns.items[i]);
     }

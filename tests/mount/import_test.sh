@@ -82,6 +82,24 @@ test_a_sound_compressed_file_is_not_called_damaged() {
     assert_lines "$T/.count" 30002
 }
 
+test_plain_gives_back_odd_headers() {
+    local file
+    printf ',b,a\n0,x,y\n' >unnamed
+    printf 'sku,b,a\n' >bare
+    { seq -s , -f c%g 3000 -1 0 && seq -s , 0 3000; } >wide
+    for file in unnamed bare wide; do
+        widefs import "$T$file" "$file"
+        cmp "$T$file/.plain.csv" "$file"
+    done
+    # A header alone names only a table that has no rows, and only until it gets some.
+    widefs import "${T}unnamed" bare
+    cmp "${T}unnamed/.plain.csv" unnamed
+    widefs import "${T}bare" unnamed
+    cmp "${T}bare/.plain.csv" unnamed
+    widefs import "${T}shifted" - <<<$',sku,a\n,r,1'
+    assert_lines "${T}shifted/.plain.csv" sku,a r,1
+}
+
 test_imports_side_by_side_never_share_a_number() {
     printf 'city,temp\nOslo,1\nOslo,1\n' >in.csv
     assert_status 1 "line 3: the key Oslo .* --key '.auto.'$" widefs import "$T" in.csv
