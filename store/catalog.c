@@ -39,6 +39,7 @@ bool directory_decode(Txn *txn, uint64_t id, Bytes record, Directory *directory)
 }
 
 void catalog_save(Txn *txn, const Directory *directory) {
+    txn_enter(txn, directory->id);
     uint8_t record[DIRECTORY_MAX_ENCODED_SIZE];
     uint8_t *end = directory_encode(record, directory);
     Key key;
@@ -52,7 +53,14 @@ bool catalog_get(Txn *txn, uint64_t id, Directory *directory) {
     if (!engine_get(txn->engine, key_of_catalog(&key, CATALOG_OBJECT, id), &record)) {
         return false;
     }
-    return directory_decode(txn, id, record, directory);
+    if (!directory_decode(txn, id, record, directory)) {
+        return false;
+    }
+    /* All work on a table starts with this record. */
+    if (directory_is_table(directory)) {
+        txn_enter(txn, id);
+    }
+    return txn_ok(txn);
 }
 
 bool catalog_find(Txn *txn, uint64_t parent, Bytes name, Directory *directory) {
@@ -99,18 +107,28 @@ void catalog_set_mtime(Txn *txn, uint64_t id, Nanos mtime) {
     txn_put_number(txn, key_of_catalog(&key, CATALOG_MTIME, id), mtime);
 }
 
+/* A bulk transaction and a small one may each make a table in the same namespace. */
+static void touch_parent(Txn *txn, const Directory *directory) {
+    Key key;
+    txn_put_either_number(txn, key_of_catalog(&key, CATALOG_MTIME, directory->parent), txn->clock);
+}
+
 static void add_name(Txn *txn, const Directory *directory) {
+    /* The namespace seems empty to others, who could remove it. A cluster sees to that itself. */
+    if (txn->bulk && !txn_capabilities(txn)->has_other_writers) {
+        txn_enter(txn, directory->parent);
+    }
     Key key;
     txn_put_number(txn, key_of_name(&key, directory->parent, directory->name),
                    (int64_t)directory->id);
     catalog_save(txn, directory);
-    catalog_set_mtime(txn, directory->parent, txn->clock);
+    touch_parent(txn, directory);
 }
 
 static void remove_name(Txn *txn, const Directory *directory) {
     Key key;
     txn_delete(txn, key_of_name(&key, directory->parent, directory->name));
-    catalog_set_mtime(txn, directory->parent, txn->clock);
+    touch_parent(txn, directory);
 }
 
 static bool check_place(Txn *txn, uint64_t parent, Bytes name) {
@@ -157,6 +175,7 @@ void catalog_create_root(Txn *txn, Access access) {
 
 static void erase(Txn *txn, const Directory *directory) {
     Key key;
+    txn_enter(txn, directory->id);
     remove_name(txn, directory);
     txn_delete(txn, key_of_catalog(&key, CATALOG_OBJECT, directory->id));
     txn_delete(txn, key_of_catalog(&key, CATALOG_MTIME, directory->id));

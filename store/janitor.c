@@ -130,7 +130,8 @@ static void shorten_journals(Txn *txn, void *context) {
 
 static bool give_way(Store *store, Shortage shortage, Cancellation *cancellation) {
     Error error = {0};
-    Caller caller = {.store = store, .error = &error, .spares_journals = true};
+    Caller caller = {
+        .store = store, .error = &error, .spares_journals = true, .yields_to_bulk = true};
     /*
      * This write has no cancellation. With one it could become a bulk transaction, which waits for
      * admitted writers.
@@ -264,7 +265,8 @@ static void advance(Janitor *janitor, Chore chore) {
     Caller caller = {.store = janitor->store,
                      .error = &error,
                      .cancellation = &janitor->cancellation,
-                     .spares_journals = true};
+                     .spares_journals = true,
+                     .yields_to_bulk = true};
     if (!pass_step(&caller, pass)) {
         if (!janitor->stopping) {
             recover(janitor, pass, &error);

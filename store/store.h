@@ -76,11 +76,14 @@ struct Caller {
     void (*committed)(Caller *caller, const Change *changes, size_t count);
     bool admitted;
     /*
-     * For a caller that holds a lock. If another mount begins a bulk transaction after the
-     * admission, store_write gives the admission back and fails with EAGAIN, having written
-     * nothing.
+     * For a caller that holds a lock. If a bulk transaction is in the way, store_write gives the
+     * admission back and fails with EAGAIN, having written nothing. The next admission then waits.
      */
     bool never_waits;
+    /* The table that it is about to write, or 0. Its admission waits for that table's bulk work. */
+    uint64_t table;
+    /* For work on records that belong to no one table, which should not make a bulk one rerun. */
+    bool yields_to_bulk;
     /* The timestamp that the clock must reach before the caller goes on, or 0. See timestamp.h. */
     Millis awaited;
     /* The user that the journal records for the caller's writes. */
@@ -97,6 +100,9 @@ struct Caller {
      * Private to the store: how often the journals were shortened to admit the caller's next write.
      */
     unsigned shortages;
+    /* Private too: a bulk transaction has barred a write, and no admission has followed yet. */
+    bool was_barred;
+    bool is_admitted_beside;
 };
 
 typedef enum {
@@ -188,8 +194,20 @@ enum {
  */
 bool store_write(Caller *caller, size_t growth, TxnBody *body, void *context);
 
-/* For work of any size. Other writers wait, and readers go on. */
+/*
+ * For work of any size. The writers of each table that it opens wait, and so does other bulk work.
+ * All else goes on.
+ */
 bool store_write_bulk(Caller *caller, TxnBody *body, void *context);
+
+/* The same, which spares the body a second run if `table` is being written. It may be 0. */
+bool store_write_bulk_to(Caller *caller, uint64_t table, TxnBody *body, void *context);
+
+/* Stops a small transaction, and has it run again as a bulk one. */
+void txn_require_bulk(Txn *txn);
+
+/* Call before a writer relies on a table or namespace. See engine_enter. */
+void txn_enter(Txn *txn, uint64_t id);
 
 /*
  * Runs `body` as a bulk transaction would, with all its checks, and discards what it wrote. It
@@ -209,6 +227,8 @@ void txn_delete(Txn *txn, Bytes key);
 void txn_put_number(Txn *txn, Bytes key, int64_t number);
 /* Like txn_put_number, for a number that concurrent writers may all set. See engine_put_hint. */
 void txn_hint_number(Txn *txn, Bytes key, int64_t number);
+/* Like txn_put_number, where a bulk transaction may set it too. See engine_put_either. */
+void txn_put_either_number(Txn *txn, Bytes key, int64_t number);
 bool txn_get_number(Txn *txn, Bytes key, int64_t *number);
 
 /* Counts a step of a long loop in a write body; false once the body must stop. */

@@ -12,7 +12,7 @@ enum {
      * so it runs again as a bulk transaction.
      */
     SMALL_WRITE_BUDGET = 8 << 20,
-    SMALL_WRITE_MICROS = 100 * 1000,
+    SMALL_WRITE_MICROS = 50 * 1000,
     COST_OF_KEY = 64,
     COST_OF_STEP = 512,
     PATIENCE_MS = 50,
@@ -80,8 +80,8 @@ void txn_end(Txn *txn) {
 }
 
 /* The error only stops the body. `needs_bulk` is what makes the body run again. */
-static void stop_for_bulk(Txn *txn) {
-    if (txn_ok(txn)) {
+void txn_require_bulk(Txn *txn) {
+    if (txn_ok(txn) && !txn->bulk) {
         txn->needs_bulk = true;
         error_set_quiet(txn->error, EMSGSIZE);
     }
@@ -101,12 +101,13 @@ typedef enum {
     WRITE_RUNS_AGAIN,
     WRITE_LACKS_ROOM,
     WRITE_LACKS_ROOM_FOR_RECORD, /* the write only removes, so it could skip the journal */
-    WRITE_BARRED,                /* another mount began a bulk transaction after the admission */
+    WRITE_BARRED,                /* a bulk transaction is in the way */
 } WriteOutcome;
 
 /* What a caller wants written, and how the next attempt should go about it. */
 typedef struct {
     EngineMode mode;
+    EngineScope scope; /* for ENGINE_BULK */
     size_t growth;
     TxnBody *body;
     void *context;
@@ -118,13 +119,13 @@ typedef struct {
     Cancellation timer;
     gint64 deadline;
     Caller *caller;
-    const Write *write;
+    Write *write;
     Txn txn;
 } Attempt;
 
 /*
- * Reruns a slow write as a bulk transaction, since other writers can interrupt their wait for a
- * bulk transaction but not for a small one.
+ * Reruns a slow write as a bulk transaction. A small one holds up all other writers, and they
+ * cannot interrupt their wait.
  */
 static bool check_timer(Cancellation *timer, Error *error) {
     Attempt *attempt = (Attempt *)timer;
@@ -135,7 +136,7 @@ static bool check_timer(Cancellation *timer, Error *error) {
         return false;
     }
     if (now >= attempt->deadline) {
-        stop_for_bulk(&attempt->txn);
+        txn_require_bulk(&attempt->txn);
     }
     return now < attempt->deadline;
 }
@@ -178,11 +179,22 @@ static WriteOutcome outcome_of_failure(const Txn *txn, const Error *error) {
     return recorder_could_skip(txn) ? WRITE_LACKS_ROOM_FOR_RECORD : WRITE_LACKS_ROOM;
 }
 
+static void note_scope(const Txn *txn, EngineScope *scope) {
+    scope->count = 0;
+    for (const Table *table = txn->tables; table != NULL; table = table->next) {
+        if (scope->count < SCOPE_MOST_TABLES) {
+            scope->tables[scope->count++] = table->id;
+        }
+    }
+}
+
 static WriteOutcome run(Attempt *attempt, bool dismiss) {
     Caller *caller = attempt->caller;
     Txn *txn = &attempt->txn;
+    Write *write = attempt->write;
+    const EngineScope *scope = write->mode == ENGINE_BULK ? &write->scope : NULL;
     EngineOutcome outcome =
-        engine_try(caller->store->engine, attempt->write->mode, run_body, attempt, caller->error);
+        engine_try(caller->store->engine, write->mode, scope, run_body, attempt, caller->error);
     bool committed = outcome == ENGINE_COMMITTED;
     if (txn->cancellation == &attempt->timer) {
         caller->cancellation->steps = attempt->timer.steps;
@@ -207,6 +219,9 @@ static WriteOutcome run(Attempt *attempt, bool dismiss) {
     WriteOutcome result = committed ? WRITE_COMMITTED : WRITE_BARRED;
     if (outcome == ENGINE_FAILED) {
         result = outcome_of_failure(txn, caller->error);
+    }
+    if (result == WRITE_NEEDS_BULK) {
+        note_scope(txn, &write->scope);
     }
     finish(txn);
     return result;
@@ -233,12 +248,24 @@ static bool could_fit(const Caller *caller, size_t growth) {
     return growth <= stats.available_bytes + stats.used_bytes;
 }
 
+static bool ask_engine(Caller *caller, size_t growth, int patience_ms) {
+    Engine *engine = caller->store->engine;
+    caller->is_admitted_beside = !caller->yields_to_bulk && !caller->was_barred;
+    if (caller->is_admitted_beside) {
+        return engine_admit_beside(engine, caller->table, growth, patience_ms, caller->error);
+    }
+    return engine_admit(engine, growth, patience_ms, caller->error);
+}
+
 bool store_admit(Caller *caller, size_t growth, int patience_ms) {
     assert(!caller->admitted);
-    caller->admitted = !error_is_set(caller->error) &&
-                       engine_admit(caller->store->engine, growth, patience_ms, caller->error);
+    if (error_is_set(caller->error)) {
+        return false;
+    }
+    caller->admitted = ask_engine(caller, growth, patience_ms);
     if (caller->admitted) {
         caller->shortages = 0;
+        caller->was_barred = false;
     } else if (caller->error->code == ENOSPC && could_fit(caller, growth) &&
                make_room(caller, &caller->shortages, patience_ms)) {
         error_clear(caller->error);
@@ -248,8 +275,13 @@ bool store_admit(Caller *caller, size_t growth, int patience_ms) {
 }
 
 void store_dismiss(Caller *caller) {
-    if (caller->admitted) {
-        caller->admitted = false;
+    if (!caller->admitted) {
+        return;
+    }
+    caller->admitted = false;
+    if (caller->is_admitted_beside) {
+        engine_dismiss_beside(caller->store->engine);
+    } else {
         engine_dismiss(caller->store->engine);
     }
 }
@@ -287,12 +319,13 @@ static bool wait_for_admission(Caller *caller, size_t growth) {
     return is_admitted;
 }
 
-static WriteOutcome write_bulk(Caller *caller, const Write *write) {
+static WriteOutcome write_bulk(Caller *caller, Write *write) {
     store_dismiss(caller);
     if (!keep_waiting(caller)) {
         return WRITE_FAILED;
     }
     /* This waits for any other bulk transaction, in a way that can be interrupted. */
+    caller->was_barred = true;
     if (!wait_for_admission(caller, GROWTH_NONE)) {
         return WRITE_FAILED;
     }
@@ -301,7 +334,7 @@ static WriteOutcome write_bulk(Caller *caller, const Write *write) {
     return run(&attempt, false);
 }
 
-static WriteOutcome write_small(Caller *caller, const Write *write) {
+static WriteOutcome write_small(Caller *caller, Write *write) {
     bool own_admission = !caller->admitted;
     if (own_admission && !wait_for_admission(caller, write->growth)) {
         return WRITE_FAILED;
@@ -342,6 +375,7 @@ static bool commit(Caller *caller, Write write) {
         }
         if (outcome == WRITE_BARRED) {
             store_dismiss(caller);
+            caller->was_barred = true;
         }
         if (outcome == WRITE_BARRED && caller->never_waits) {
             return false;
@@ -365,8 +399,14 @@ bool store_write(Caller *caller, size_t growth, TxnBody *body, void *context) {
         caller, (Write){.mode = ENGINE_WRITE, .growth = growth, .body = body, .context = context});
 }
 
+bool store_write_bulk_to(Caller *caller, uint64_t table, TxnBody *body, void *context) {
+    EngineScope scope = {.tables = {table}, .count = table != 0 ? 1 : 0};
+    return commit(caller,
+                  (Write){.mode = ENGINE_BULK, .scope = scope, .body = body, .context = context});
+}
+
 bool store_write_bulk(Caller *caller, TxnBody *body, void *context) {
-    return commit(caller, (Write){.mode = ENGINE_BULK, .body = body, .context = context});
+    return store_write_bulk_to(caller, 0, body, context);
 }
 
 bool store_dry_run(Caller *caller, size_t growth, TxnBody *body, void *context) {
@@ -383,8 +423,14 @@ bool store_dry_run(Caller *caller, size_t growth, TxnBody *body, void *context) 
 
 static void spend(Txn *txn, size_t cost) {
     txn->spent += cost;
-    if (!txn->bulk && txn->spent > SMALL_WRITE_BUDGET) {
-        stop_for_bulk(txn);
+    if (txn->spent > SMALL_WRITE_BUDGET) {
+        txn_require_bulk(txn);
+    }
+}
+
+void txn_enter(Txn *txn, uint64_t id) {
+    if (txn->writes) {
+        engine_enter(txn->engine, id);
     }
 }
 
@@ -412,6 +458,12 @@ void txn_hint_number(Txn *txn, Bytes key, int64_t number) {
     uint8_t encoded[VARINT_MAX_SIZE];
     engine_put_hint(txn->engine, key,
                     bytes_of(encoded, (size_t)(encode_signed(encoded, number) - encoded)));
+}
+
+void txn_put_either_number(Txn *txn, Bytes key, int64_t number) {
+    uint8_t encoded[VARINT_MAX_SIZE];
+    uint8_t *end = encode_signed(encoded, number);
+    engine_put_either(txn->engine, key, bytes_of(encoded, (size_t)(end - encoded)));
 }
 
 bool txn_get_number(Txn *txn, Bytes key, int64_t *number) {

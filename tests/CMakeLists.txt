@@ -24,3 +24,4 @@ endif()
 
 # These replace calls of the C library, so they stay out of the other tests.
 target_sources(crash_test PRIVATE faults/disk_trace.c faults/power_cut.c)
+target_sources(bulk_crash_test PRIVATE faults/disk_trace.c faults/power_cut.c)

@@ -316,7 +316,19 @@ static void await_free_store(Request *request, size_t growth) {
     request_relock(request);
 }
 
+/* The id of the table that holds the node, or 0. Tables lie two levels below the root. */
+static uint64_t table_around(const Node *node) {
+    for (; node != NULL && node->parent != NULL; node = node->parent) {
+        const Node *grandparent = node->parent->parent;
+        if (grandparent != NULL && grandparent->parent == NULL) {
+            return node->id;
+        }
+    }
+    return 0;
+}
+
 bool request_admit(Request *request, size_t growth) {
+    request->caller.table = table_around(request->node);
     while (request_ok(request) && !request->caller.admitted) {
         bool is_answered = ask_for_admission(request, growth, 0);
         if (!is_answered) {

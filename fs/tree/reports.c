@@ -72,6 +72,8 @@ static bool render_stats(Request *request, G_GNUC_UNUSED Node *file, GeneratedFi
     reports_add_metric(text, "nodes", "Names that the kernel knows.", g_hash_table_size(fs->nodes));
     reports_add_metric(text, "open_files", "Open files and directories.", fs->handles.length);
     reports_add_metric(text, "commits_total", "Transactions committed.", engine.commits);
+    reports_add_metric(text, "commits_beside_bulk_total", "Those made while a bulk one ran.",
+                       engine.commits_beside_bulk);
     reports_add_metric(text, "log_bytes_total", "Bytes written to the log.", engine.log_bytes);
     reports_add_metric(text, "log_syncs_total", "Times the log was synced.", engine.log_syncs);
     reports_add_metric(text, "flushes_total", "Times memory was flushed to disk.", engine.flushes);

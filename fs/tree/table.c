@@ -100,6 +100,12 @@ static void move(Txn *txn, void *context) {
     }
 }
 
+static void enter_tables(Txn *txn, void *context) {
+    const Move *wanted = context;
+    txn_enter(txn, wanted->from.table);
+    txn_enter(txn, wanted->to.table);
+}
+
 static bool rename_row(Request *request, Link from, Link to, bool may_replace) {
     Move wanted = {.may_replace = may_replace};
     if (!parse_link(request, from, &wanted.from) || !parse_link(request, to, &wanted.to) ||
@@ -113,6 +119,10 @@ static bool rename_row(Request *request, Link from, Link to, bool may_replace) {
     Node *row = node_find(request->fs, from.directory, from.name);
     if (row == NULL) {
         return store_write(&request->caller, GROWTH_SMALL, move, &wanted);
+    }
+    /* Any wait for a bulk transaction comes first, since the row's readers wait for the move. */
+    if (!store_write(&request->caller, GROWTH_SMALL, enter_tables, &wanted)) {
+        return false;
     }
     node_hold(row);
     request_begin_move(request, row);

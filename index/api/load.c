@@ -505,6 +505,7 @@ bool api_load(Caller *caller, const Load *load, LoadCounts *counts) {
     }
     WriteOptions options = {.growth = GROWTH_SMALL + (size_t)MIN(load->size, SMALL_LOAD_SIZE),
                             .is_bulk = load->size > SMALL_LOAD_SIZE,
+                            .table = load->table,
                             .dry_run = load->dry_run};
     return write_transaction(caller, options, load_rows, &(Loader){.load = load, .counts = counts});
 }

@@ -238,14 +238,21 @@ static bool has_entry_of(Table *table, const JournalEntry *entry) {
            entry_record_get(table, entry->position, &stored) && stored.shown.user == entry->user;
 }
 
-/* Finds another table that took part in the transaction. */
+/*
+ * Finds another table that took part in the transaction. It looks in a snapshot, since a writer
+ * that opened every table would wait for any bulk transaction.
+ */
 static bool find_other_table(const Revert *revert, const JournalEntry *entry, Directory *found) {
-    Txn *txn = revert->txn;
+    g_auto(Txn) txn = {0};
+    if (!store_read(&(Caller){.store = revert->txn->store, .error = revert->txn->error}, &txn)) {
+        return false;
+    }
     Directory namespace = {0};
-    while (catalog_next(txn, ROOT_ID, namespace.name, &namespace)) {
+    while (catalog_next(&txn, ROOT_ID, namespace.name, &namespace)) {
         *found = (Directory){0};
-        while (catalog_next(txn, namespace.id, found->name, found)) {
-            if (found->id != revert->table->id && has_entry_of(table_get(txn, found->id), entry)) {
+        while (catalog_next(&txn, namespace.id, found->name, found)) {
+            if (found->id != revert->table->id && has_entry_of(table_get(&txn, found->id), entry)) {
+                found->name = arena_copy(&revert->txn->arena, found->name);
                 return true;
             }
         }

@@ -4,7 +4,7 @@
 #include "index/entry/maintain.h"
 
 enum {
-    /* A batch is one transaction, which other writers must wait for. */
+    /* A batch is one transaction, which the table's writers must wait for. */
     BATCH_SIZE = 4 << 20,
     SMALL_BATCH_SIZE = 128 << 10,
     SHARED_BATCH_SIZE = SMALL_BATCH_SIZE - (8 << 10),
@@ -106,7 +106,7 @@ static void commit_batch(Build *build) {
     if (is_small) {
         store_write(caller, 2 * size, load_batch, build);
     } else if (store_check_room(caller, 2 * size)) {
-        store_write_bulk(caller, load_batch, build);
+        store_write_bulk_to(caller, build->job->table, load_batch, build);
     }
     if (!queues_writers(build)) {
         /* Writers on other mounts do not queue, so the build pauses as long as it wrote. */

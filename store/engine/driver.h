@@ -12,17 +12,38 @@ typedef enum {
     COMMIT_FAILED,
 } CommitOutcome;
 
-/* The state that one call of engine_run keeps across its tries. At first only `mode` is set. */
+/* The keys that belong to one thing, such as the rows of a table or the extents of a value. */
+typedef struct {
+    uint64_t id;
+    uint8_t space;
+    uint8_t queue;
+} KeyGroup;
+
+static inline bool groups_equal(KeyGroup left, KeyGroup right) {
+    return left.id == right.id && left.space == right.space && left.queue == right.queue;
+}
+
+enum {
+    MOST_CONTESTED = 3
+};
+
+/* The state that one call of engine_run keeps across its tries. The first two fields are given. */
 typedef struct {
     EngineMode mode;
+    /* NULL in a small transaction, and in a bulk one that keeps all writers out. */
+    const EngineScope *scope;
     int conflicts;
-    /* A small transaction must keep all other writers out, as a bulk one does. */
+    /* What each conflict of a bulk transaction with a scope was about. */
+    KeyGroup contested[MOST_CONTESTED];
+    /* The transaction is to be logged whole, and stored in steps, since the disk is short. */
+    bool is_stepwise;
+    /* The transaction must keep all other writers out. */
     bool must_run_alone;
     /* The transaction is long enough that other processes should be warned of it. */
     bool is_long;
     /* The transaction's snapshot must hold the last commit of every shard. */
     bool needs_fresh_snapshot;
-    /* The transaction failed because another process is keeping all other writers out. */
+    /* The transaction failed because a bulk transaction is in its way. */
     bool is_barred;
 } EngineRun;
 
@@ -58,6 +79,10 @@ typedef struct {
     bool (*close)(Engine *engine, Error *error);
     bool (*admit)(Engine *engine, size_t growth, int patience_ms, Error *error);
     void (*dismiss)(Engine *engine);
+    /* Both are NULL if every bulk transaction keeps all writers out. */
+    bool (*admit_beside)(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                         Error *error);
+    void (*dismiss_beside)(Engine *engine);
     bool (*sync)(Engine *engine, Error *error);
     void (*barrier)(Engine *engine);
     uint64_t (*new_id)(Engine *engine, Bytes near);
@@ -67,12 +92,17 @@ typedef struct {
     EngineTxn *(*snapshot)(Engine *engine, Error *error);
     EngineTxn *(*begin)(Engine *engine, EngineRun *run, Error *error);
     CommitOutcome (*commit)(EngineTxn *txn, EngineRun *run);
+    /* Takes the place of `commit` if the body failed, and may clear the error. May be NULL. */
+    CommitOutcome (*recover)(EngineTxn *txn, EngineRun *run);
     /* Frees any transaction, undoing what it has not committed. */
     void (*end)(EngineTxn *txn);
 
     void (*get_many)(EngineTxn *txn, EngineLookup *lookups, size_t count);
     /* A NULL value deletes. */
     void (*write)(EngineTxn *txn, Bytes key, const Bytes *value);
+    /* Both are NULL if every bulk transaction keeps all writers out. */
+    void (*enter)(EngineTxn *txn, uint64_t table);
+    void (*put_either)(EngineTxn *txn, Bytes key, const Bytes *value);
     EngineScan *(*scan)(EngineTxn *txn, const KeyRange *range);
     bool (*next)(EngineScan *scan, Bytes *key, Bytes *value);
     void (*scan_close)(EngineScan *scan);

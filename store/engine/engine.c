@@ -19,6 +19,9 @@ bool engine_close(Engine *engine, Error *error) {
  * stale snapshot runs again. It may, for example, have seen a duplicate that was just removed.
  */
 static CommitOutcome judge_failure(EngineTxn *txn, EngineRun *run) {
+    if (txn->engine->driver->recover != NULL) {
+        return txn->engine->driver->recover(txn, run);
+    }
     const SharingDriver *sharing = txn->engine->driver->sharing;
     bool is_refusal = txn->error->code != EIO && txn->error->code != EINTR;
     if (!is_refusal || sharing == NULL || !sharing->may_be_stale(txn)) {
@@ -29,9 +32,10 @@ static CommitOutcome judge_failure(EngineTxn *txn, EngineRun *run) {
     return COMMIT_CONFLICT;
 }
 
-EngineOutcome engine_try(Engine *engine, EngineMode mode, EngineBody *body, void *context,
-                         Error *error) {
-    EngineRun run = {.mode = mode};
+EngineOutcome engine_try(Engine *engine, EngineMode mode, const EngineScope *scope,
+                         EngineBody *body, void *context, Error *error) {
+    assert(scope == NULL || mode == ENGINE_BULK);
+    EngineRun run = {.mode = mode, .scope = scope};
     while (!error_is_set(error)) {
         EngineTxn *txn = engine->driver->begin(engine, &run, error);
         if (txn == NULL) {
@@ -52,7 +56,13 @@ EngineOutcome engine_try(Engine *engine, EngineMode mode, EngineBody *body, void
 }
 
 bool engine_run(Engine *engine, EngineMode mode, EngineBody *body, void *context, Error *error) {
-    return engine_try(engine, mode, body, context, error) == ENGINE_COMMITTED;
+    return engine_try(engine, mode, NULL, body, context, error) == ENGINE_COMMITTED;
+}
+
+void engine_enter(EngineTxn *txn, uint64_t table) {
+    if (!error_is_set(txn->error) && txn->engine->driver->enter != NULL) {
+        txn->engine->driver->enter(txn, table);
+    }
 }
 
 EngineTxn *engine_snapshot(Engine *engine, Error *error) {
@@ -69,6 +79,22 @@ bool engine_admit(Engine *engine, size_t growth, int patience_ms, Error *error) 
 
 void engine_dismiss(Engine *engine) {
     engine->driver->dismiss(engine);
+}
+
+bool engine_admit_beside(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                         Error *error) {
+    if (engine->driver->admit_beside == NULL) {
+        return engine_admit(engine, growth, patience_ms, error);
+    }
+    return engine->driver->admit_beside(engine, table, growth, patience_ms, error);
+}
+
+void engine_dismiss_beside(Engine *engine) {
+    if (engine->driver->dismiss_beside == NULL) {
+        engine_dismiss(engine);
+    } else {
+        engine->driver->dismiss_beside(engine);
+    }
 }
 
 bool engine_sync(Engine *engine, Error *error) {
@@ -135,6 +161,14 @@ void engine_put(EngineTxn *txn, Bytes key, Bytes value) {
 
 void engine_delete(EngineTxn *txn, Bytes key) {
     write_key(txn, key, NULL);
+}
+
+void engine_put_either(EngineTxn *txn, Bytes key, Bytes value) {
+    if (txn->engine->driver->put_either == NULL) {
+        engine_put(txn, key, value);
+    } else if (!error_is_set(txn->error)) {
+        txn->engine->driver->put_either(txn, key, &value);
+    }
 }
 
 EngineScan *engine_scan(EngineTxn *txn, const KeyRange *range) {

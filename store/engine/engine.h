@@ -30,12 +30,23 @@ typedef enum {
 typedef enum {
     /* Small; survives the death of the process at once, and a power cut within a second. */
     ENGINE_WRITE,
-    /* Of any size; runs while other writers wait, and is durable when it returns. */
+    /* Of any size, and durable when it returns. The writers in its scope wait. */
     ENGINE_BULK,
 } EngineMode;
 
+enum {
+    SCOPE_MOST_TABLES = 4
+};
+
+/* The tables that a bulk transaction is known to use, if any. engine_enter adds others. */
+typedef struct {
+    uint64_t tables[SCOPE_MOST_TABLES];
+    size_t count;
+} EngineScope;
+
 typedef struct {
     uint64_t commits;
+    uint64_t commits_beside_bulk;
     uint64_t log_bytes;
     uint64_t log_syncs;
     uint64_t flushes;
@@ -75,13 +86,22 @@ bool engine_run(Engine *engine, EngineMode mode, EngineBody *body, void *context
 typedef enum {
     ENGINE_COMMITTED,
     ENGINE_FAILED,
-    /* Another process is keeping all other writers out. Wait for admission and try again. */
+    /* A bulk transaction is in the way. Wait with engine_admit, and try again. */
     ENGINE_BARRED,
 } EngineOutcome;
 
-/* Like engine_run, for a caller that can wait for another process after ENGINE_BARRED. */
-EngineOutcome engine_try(Engine *engine, EngineMode mode, EngineBody *body, void *context,
-                         Error *error);
+/*
+ * Like engine_run, for a caller that can wait after ENGINE_BARRED. A bulk transaction with a
+ * `scope` lets the writers of other tables go on. Without one, it keeps all writers out.
+ */
+EngineOutcome engine_try(Engine *engine, EngineMode mode, const EngineScope *scope,
+                         EngineBody *body, void *context, Error *error);
+
+/*
+ * Says that the transaction depends on a table, before it reads or writes the table's records. A
+ * bulk transaction and a small one that overlap in time cannot both enter a table or write a key.
+ */
+void engine_enter(EngineTxn *txn, uint64_t table);
 
 /*
  * A read-only view of all commits so far, or NULL. It may also show later commits, up to its first
@@ -98,6 +118,14 @@ void engine_release(EngineTxn *snapshot);
  */
 bool engine_admit(Engine *engine, size_t growth, int patience_ms, Error *error);
 void engine_dismiss(Engine *engine);
+
+/*
+ * The same, but it waits for a bulk transaction with a scope only if that has entered `table`,
+ * which may be 0. Such a transaction may still bar the writer.
+ */
+bool engine_admit_beside(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                         Error *error);
+void engine_dismiss_beside(Engine *engine);
 
 /* Makes all commits so far survive a power cut. */
 bool engine_sync(Engine *engine, Error *error);
@@ -146,6 +174,9 @@ void engine_get_many(EngineTxn *txn, EngineLookup *lookups, size_t count);
 
 void engine_put(EngineTxn *txn, Bytes key, Bytes value);
 void engine_delete(EngineTxn *txn, Bytes key);
+
+/* Like engine_put, where a bulk transaction may put the key too, and either value will do. */
+void engine_put_either(EngineTxn *txn, Bytes key, Bytes value);
 
 /*
  * Scans the space that `range->low` starts with. The transaction may write meanwhile; whether the

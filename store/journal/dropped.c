@@ -43,6 +43,7 @@ static bool decode(Txn *txn, uint64_t id, Bytes record, DroppedTable *dropped) {
 bool dropped_get(Txn *txn, uint64_t id, DroppedTable *dropped) {
     Key key;
     Bytes record;
+    txn_enter(txn, id);
     if (!engine_get(txn->engine, key_of_catalog(&key, CATALOG_DROPPED, id), &record)) {
         return false;
     }

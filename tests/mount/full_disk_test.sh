@@ -177,3 +177,69 @@ test_a_journal_of_large_values_leaves_room_for_every_write() {
     done
     cmp value "$C"
 }
+
+# given_a_table_that_fills PERCENT [indexed]: its keys are random, and f:n is 0 or 1 at random.
+given_a_table_that_fills() {
+    local used
+    given_a_small_disk
+    rm -r "$R"
+    [[ ${2-} == indexed ]] || rmdir "$T/.index/f:c"
+    awk 'BEGIN {
+        print "key,f:n,f:c"
+        for (i = 0; i < 60000; i++) {
+            key = sprintf("%08x%08x%08x", rand() * 2 ^ 31, rand() * 2 ^ 31, rand() * 2 ^ 31)
+            printf "%s,%d,%s%s\n", key, rand() * 2, rand(), key key key key
+        }
+    }' >in.csv
+    cp in.csv "$T/.import.csv"
+    remount
+    used=$(df --output=used -k disk | tail -n 1)
+    mount -o "remount,size=$((used * 100 / $1))k" disk
+}
+
+assert_rows_are() {
+    tail -n +2 "$T/.columns/f:n,f:c/.rows.csv" | cmp - "$1"
+}
+
+# assert_deletes AWK-CONDITION ARGUMENT...: widefs delete leaves the lines that meet the condition.
+assert_deletes() {
+    tail -n +2 in.csv | LC_ALL=C awk -F , "$1" | LC_ALL=C sort >expected
+    widefs delete "${@:2}" --force >/dev/null 2>message
+    always assert_rows_are expected
+}
+
+# shellcheck disable=SC2016 # These are awk's fields.
+test_half_of_a_table_can_be_deleted_on_a_disk_that_is_90_percent_full() {
+    given_a_table_that_fills 90
+    assert_deletes '$2 == 0' "$T" --where f:n=1
+    assert_matches "$(<message)" 'warning: the disk is full.*cannot be undone'
+    echo more >"$T/$(head -c 24 expected)/f:d"
+}
+
+# shellcheck disable=SC2016 # These are awk's fields.
+test_a_range_with_an_index_can_be_deleted_on_a_disk_that_is_90_percent_full() {
+    given_a_table_that_fills 90 indexed
+    assert_deletes '$1 "" >= "4"' "$T/.range/..4"
+}
+
+# shellcheck disable=SC2016 # These are awk's fields.
+test_bulk_deletes_go_on_when_the_disk_is_quite_full() {
+    given_a_table_that_fills 90 indexed
+    fill disk/filler
+    assert_deletes '$2 == 0' "$T" --where f:n=1
+    fill disk/more
+    assert_deletes 0 "$T"
+}
+
+test_a_reader_of_a_nearly_full_disk_sees_a_delete_whole() {
+    local deleter left
+    given_a_table_that_fills 90
+    left=$(grep -c '^[^,]*,0,' in.csv)
+    widefs delete "$T" --where f:n=1 --force &
+    deleter=$!
+    while kill -0 "$deleter" 2>/dev/null; do
+        assert_matches "$(<"$T/.where/f:n>=0/.count")" "^(60000|$left)\$"
+    done
+    wait "$deleter"
+    assert_lines "$T/.count" "$left"
+}

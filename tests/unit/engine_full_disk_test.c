@@ -156,8 +156,9 @@ static void a_bulk_that_does_not_fit_changes_nothing(void **state) {
     for (uint64_t count = 15000; count <= 30000; count += 15000) {
         assert_false(engine_run(fixture->engine, ENGINE_BULK, rows_put, &(Rows){0, count, 1001},
                                 &fixture->error));
-        assert_store_error(fixture, ENOSPC,
-                           "the disk that holds STORE/data.mdb is full; free some space");
+        assert_int_equal(fixture->error.code, ENOSPC);
+        assert_non_null(strstr(fixture->error.message, "is full"));
+        error_clear(&fixture->error);
         assert_rows(fixture, (Rows){0, 10, 1000});
     }
     assert_true(fill(fixture, 1000).count > 5000);

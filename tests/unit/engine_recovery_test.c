@@ -207,7 +207,7 @@ static void a_tree_older_than_its_log_is_refused(void **state) {
     fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, SYNCED, ROW_SIZE});
     crash_after(fixture, fill_the_hole);
     store_file_write(fixture, "data.mdb", bytes_of_buffer(old_tree));
-    assert_open_fails(fixture, EIO, DAMAGED_AT(1));
+    assert_open_fails(fixture, EIO, DAMAGED_AT(2));
 }
 
 /*

@@ -18,6 +18,13 @@ typedef enum {
     VERDICT_REFUSE,
 } Verdict;
 
+/* What a writer asks for. */
+typedef struct {
+    size_t growth;
+    bool is_beside; /* it waits for a bulk transaction with a scope only if that has the table */
+    uint64_t table;
+} Application;
+
 /* Whether this thread was last admitted to add data. */
 static _Thread_local bool is_growing;
 
@@ -33,6 +40,15 @@ void admission_reserve_logs(Local *local) {
     }
 }
 
+static bool is_behind_bulk(const Local *local, Application application) {
+    const Scope *scope = &local->scope;
+    if (local->room.bulks > 0 || (scope->is_reserved && !application.is_beside)) {
+        return true;
+    }
+    return scope->of_bulk != NULL && application.table != 0 &&
+           footprint_has(scope->of_bulk, group_of_table(application.table));
+}
+
 static bool fits(const Local *local, size_t growth) {
     const Room *room = &local->room;
     if (growth == 0) {
@@ -44,7 +60,8 @@ static bool fits(const Local *local, size_t growth) {
 }
 
 /* A write that even an empty log cannot take is admitted, and goes straight to the tree. */
-static Verdict reserve_log(Local *local, size_t growth) {
+static Verdict reserve_log(Local *local, Application application) {
+    size_t growth = application.growth;
     LogFile *file = log_file(&local->log, local->active.number);
     uint64_t size = local->active.log_bytes + LOG_BYTES_FOR_ONE;
     if (growth > 0) {
@@ -60,22 +77,27 @@ static Verdict reserve_log(Local *local, size_t growth) {
     if (!is_reserved && flusher_has_work(local)) {
         return VERDICT_FLUSH;
     }
-    return local->room.bulks > 0 ? VERDICT_WAIT : VERDICT_ADMIT;
+    return is_behind_bulk(local, application) ? VERDICT_WAIT : VERDICT_ADMIT;
 }
 
-static Verdict judge(Local *local, size_t growth) {
+static Verdict judge(Local *local, Application application) {
+    size_t growth = application.growth;
     room_measure_disk(local);
-    if (local->room.bulks > 0) {
+    if (is_behind_bulk(local, application)) {
         return VERDICT_WAIT;
     }
     bool has_failed = error_is_set(&local->flusher.failure);
-    if (local->active.size.bytes >= 2 * local->flush_bytes || (has_failed && growth > 0)) {
+    if (local->active.size.bytes >= flusher_memory_limit(local) || (has_failed && growth > 0)) {
         return VERDICT_FLUSH;
     }
     if (has_failed || fits(local, growth)) {
-        return reserve_log(local, growth);
+        return reserve_log(local, application);
     }
-    if (flusher_has_work(local) && growth <= room_usable_bytes(&local->room)) {
+    /* What room there is shows only when the bulk transaction has ended. */
+    if (local->scope.is_reserved) {
+        return VERDICT_WAIT;
+    }
+    if (flusher_has_work(local) && growth <= room_usable_bytes(local)) {
         return VERDICT_FLUSH;
     }
     if (local->room.promised_bytes > 0 &&
@@ -98,23 +120,31 @@ bool admission_check_commit(Local *local, Error *error) {
     return has_room || error_set_quiet(error, ENOSPC);
 }
 
+bool admission_refuse_as_full(const Local *local, Error *error) {
+    return error_set(error, ENOSPC,
+                     "the disk that holds %s is full; delete data or free some space",
+                     local->directory.root.path);
+}
+
+bool admission_refuse_as_busy(Error *error) {
+    return error_set(error, EAGAIN, "the store is busy; try again");
+}
+
 /*
  * Sets `is_held` if the caller has to wait for a bulk transaction. For fairness, the next bulk
  * transaction then waits for this caller.
  */
-static bool await_admission(Local *local, size_t growth, int patience_ms, bool *is_held,
+static bool await_admission(Local *local, Application application, int patience_ms, bool *is_held,
                             Error *error) {
     uint64_t attempts = local->flusher.attempts;
     Moment deadline = patience_ms < 0 ? MOMENT_NEVER : 0;
     for (;;) {
-        Verdict verdict = judge(local, growth);
+        Verdict verdict = judge(local, application);
         if (verdict == VERDICT_ADMIT) {
             return true;
         }
         if (verdict == VERDICT_REFUSE) {
-            return error_set(error, ENOSPC,
-                             "the disk that holds %s is full; delete data or free some space",
-                             local->directory.root.path);
+            return admission_refuse_as_full(local, error);
         }
         if (verdict == VERDICT_FLUSH) {
             if (local->flusher.attempts > attempts && error_is_set(&local->flusher.failure)) {
@@ -125,12 +155,12 @@ static bool await_admission(Local *local, size_t growth, int patience_ms, bool *
         if (deadline == 0) {
             deadline = g_get_monotonic_time() + patience_ms * G_TIME_SPAN_MILLISECOND;
         }
-        if (local->room.bulks > 0 && !*is_held) {
+        if ((local->room.bulks > 0 || local->scope.is_reserved) && !*is_held) {
             *is_held = true;
             local->room.held_by_bulks++;
         }
         if (deadline <= g_get_monotonic_time()) {
-            return error_set(error, EAGAIN, "the store is busy; try again");
+            return admission_refuse_as_busy(error);
         }
         local_wait(local, &local->changed, deadline);
     }
@@ -141,37 +171,55 @@ bool admission_check_writable(const Local *local, Error *error) {
            error_set(error, EROFS, "the store is read-only; mount it without ro to change it");
 }
 
-bool local_admit(Engine *engine, size_t growth, int patience_ms, Error *error) {
-    Local *local = local_of(engine);
+static bool admit(Local *local, Application application, int patience_ms, Error *error) {
     if (!admission_check_writable(local, error)) {
         return false;
     }
     local_lock(local);
     bool is_held = false;
-    bool is_admitted = await_admission(local, growth, patience_ms, &is_held, error);
+    bool is_admitted = await_admission(local, application, patience_ms, &is_held, error);
     if (is_held) {
         local->room.held_by_bulks--;
         local_announce_change(local);
     }
     if (is_admitted) {
-        is_growing = growth > 0;
+        is_growing = application.growth > 0;
         local->room.admitted++;
-        local->room.promised_bytes += growth;
+        local->room.admitted_beside += application.is_beside ? 1 : 0;
+        local->room.promised_bytes += application.growth;
     }
     local_unlock(local);
     return is_admitted;
 }
 
-void local_dismiss(Engine *engine) {
-    Local *local = local_of(engine);
+static void dismiss(Local *local, bool is_beside) {
     Room *room = &local->room;
     local_lock(local);
     assert(room->admitted > 0);
     /* It is not known which admission ends, so each gives back an equal share. */
     room->promised_bytes -= room->promised_bytes / room->admitted;
     room->admitted--;
-    if (room->admitted == 0) {
+    room->admitted_beside -= is_beside ? 1 : 0;
+    if (room->admitted == 0 || !is_beside) {
         local_announce_change(local);
     }
     local_unlock(local);
+}
+
+bool local_admit(Engine *engine, size_t growth, int patience_ms, Error *error) {
+    return admit(local_of(engine), (Application){.growth = growth}, patience_ms, error);
+}
+
+void local_dismiss(Engine *engine) {
+    dismiss(local_of(engine), false);
+}
+
+bool local_admit_beside(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                        Error *error) {
+    Application application = {.growth = growth, .is_beside = true, .table = table};
+    return admit(local_of(engine), application, patience_ms, error);
+}
+
+void local_dismiss_beside(Engine *engine) {
+    dismiss(local_of(engine), true);
 }

@@ -4,10 +4,18 @@
 enum {
     QUIET_MICROS = 1000 * 1000,
     RETRY_MICROS = 1000 * 1000,
+    /* How many flushes' worth may pile up in memory, usually and behind a bulk transaction. */
+    USUAL_FLUSHES = 2,
+    BACKLOG_FLUSHES = 8,
 };
 
 bool flusher_has_work(const Local *local) {
     return local->frozen.table != NULL || local->active.size.bytes > 0;
+}
+
+uint64_t flusher_memory_limit(const Local *local) {
+    bool is_behind_bulk = local->scope.is_reserved || local->flusher.has_backlog;
+    return (uint64_t)local->flush_bytes * (is_behind_bulk ? BACKLOG_FLUSHES : USUAL_FLUSHES);
 }
 
 void flusher_request(Local *local) {
@@ -40,6 +48,7 @@ static void rotate(Local *local) {
         .last_commit = local->frozen.last_commit,
     };
     local->flusher.wants_rotation = false;
+    local->flusher.has_backlog = false;
     local_announce_change(local);
 }
 
@@ -60,40 +69,6 @@ void flusher_note_write(Local *local) {
     }
 }
 
-static void copy_space(const Generation *generation, uint8_t space, TreeTxn *txn, Error *error) {
-    KeyRange range;
-    range_set_under(&range, bytes_of(&space, 1), NULL);
-    for (const MemNode *node = memtable_seek(generation->table, &range);
-         node != NULL && !error_is_set(error); node = memtable_step(node, false)) {
-        const MemVersion *version = memtable_version(node, generation->last_commit);
-        if (version != NULL) {
-            Bytes value = bytes_of(version->data, version->size);
-            tree_write(txn, memtable_key(node), version->is_deletion ? NULL : &value, error);
-        }
-    }
-}
-
-/* Call without the mutex. Returns the tree's new version, or 0 on failure. */
-static uint64_t write_to_tree(Local *local, const Generation *generation, Error *error) {
-    TreeTxn *txn = tree_begin_write(local->tree, error);
-    if (txn == NULL) {
-        return 0;
-    }
-    uint64_t version = tree_version(txn);
-    for (int space = 0; space < SPACE_COUNT; space++) {
-        copy_space(generation, (uint8_t)space, txn, error);
-    }
-    Checkpoint checkpoint = {generation->last_commit, generation->number + 1, local->next_id,
-                             local->log.secret};
-    bool is_committed = tree_commit(txn, &checkpoint, error);
-    tree_end(txn);
-    /* The log may have been synced further already. */
-    if (is_committed) {
-        stamp_write(&local->stamp, MAX(checkpoint.commit, local->syncer.synced_commit));
-    }
-    return is_committed ? version : 0;
-}
-
 static void freeze(Local *local) {
     local->flusher.wants_rotation = true;
     if (!local->is_writing) {
@@ -112,28 +87,11 @@ static void shrink_spare_log(Local *local) {
     local_lock(local);
 }
 
-static uint64_t try_flush(Local *local, Error *error) {
-    room_recycle_pages(local);
-    Generation frozen = local->frozen;
-    local_unlock(local);
-    uint64_t version = write_to_tree(local, &frozen, error);
-    local_lock(local);
-    return version;
-}
-
 static bool flush_frozen(Local *local, Error *error) {
     Generation frozen = local->frozen;
-    uint64_t version = try_flush(local, error);
-    if ((error->code == ENOSPC || error->code == EDQUOT) && local->room.ballast_bytes > 0) {
-        room_drop_ballast(local);
-        error_clear(error);
-        version = try_flush(local, error);
-    }
-    if (version == 0) {
+    if (!flush_write_frozen(local, error)) {
         return false;
     }
-    readers_use_version(local, version);
-    room_note_tree(local);
     local->frozen = (Generation){0};
     local->syncer.synced_commit = MAX(local->syncer.synced_commit, frozen.last_commit);
     local->stats.flushes++;
@@ -146,6 +104,7 @@ static bool flush_frozen(Local *local, Error *error) {
 
 static void flush(Local *local) {
     Flusher *flusher = &local->flusher;
+    tree_turn_take(local);
     bool is_under_load = is_full(local);
     flusher->is_busy = true;
     if (local->frozen.table == NULL) {
@@ -156,7 +115,7 @@ static void flush(Local *local) {
     }
     Error error = {0};
     bool is_flushed = flush_frozen(local, &error);
-    if (is_flushed && !is_under_load) {
+    if (is_flushed && (!is_under_load || room_is_tight(local) || local->active.size.bytes == 0)) {
         shrink_spare_log(local);
     }
     flusher->failure = error;
@@ -164,7 +123,7 @@ static void flush(Local *local) {
     flusher->is_busy = false;
     flusher->is_wanted = false; /* whoever still waits asks again */
     local->room.disk_measured = 0;
-    local_announce_change(local);
+    tree_turn_pass(local);
 }
 
 void *flusher_run(void *context) {

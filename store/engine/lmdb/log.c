@@ -4,11 +4,13 @@
  *     check | generation | commit | synced commit | next id | boot | body size | body hash
  *
  * `check` is the hash of the other seven. Both hashes are seeded by the store's secret. The body
- * repeats
+ * may start with ranges of keys to delete (see ranges.c), and then repeats
  *
  *     varint key size | key | varint value size + 1, or 0 to delete | value
  */
 #include "store/engine/lmdb/log.h"
+
+#include "store/engine/lmdb/ranges.h"
 
 enum {
     FIELD_CHECK,
@@ -172,9 +174,9 @@ bool log_parse_header(const Log *log, Bytes bytes, uint64_t commit, LogHeader *h
     return true;
 }
 
-/* Without a table, it only tells whether the body is well formed. */
-static bool apply_body(Bytes body, uint64_t commit, Memtable *table) {
-    for (Decoder decoder = decoder_of(body); decoder.left > 0;) {
+/* Without a table, it only tells whether the writes are well formed. */
+static bool apply_writes(Decoder decoder, uint64_t commit, Memtable *table) {
+    while (decoder.left > 0) {
         Bytes key = decode_string(&decoder);
         uint64_t size = decode_varint(&decoder);
         Bytes value = size == 0 ? BYTES_EMPTY : decode_bytes(&decoder, size - 1);
@@ -184,17 +186,31 @@ static bool apply_body(Bytes body, uint64_t commit, Memtable *table) {
         }
         if (table != NULL) {
             memtable_write(table, key, size == 0 ? NULL : &value, commit);
+            memtable_grow_index(table);
         }
     }
     return true;
 }
 
-size_t log_apply_record(const Log *log, Bytes bytes, const LogHeader *header, Memtable *table) {
+static bool is_well_formed(Bytes body) {
+    Decoder decoder = decoder_of(body);
+    if (ranges_lead(body) && !ranges_skip(&decoder)) {
+        return false;
+    }
+    return apply_writes(decoder, 0, NULL);
+}
+
+size_t log_apply_record(const Log *log, Bytes bytes, const LogHeader *header, TreeTxn *tree,
+                        Memtable *table, Error *error) {
     Bytes body = bytes_first(bytes_skip(bytes, LOG_HEADER_SIZE), header->body_size);
     if (body.size != header->body_size || hash_body(log, body) != header->body_hash ||
-        !apply_body(body, header->commit, NULL)) {
+        !is_well_formed(body)) {
         return 0;
     }
-    apply_body(body, header->commit, table);
+    Decoder decoder = decoder_of(body);
+    if (ranges_lead(body) && !ranges_apply(&decoder, tree, table, header->commit, error)) {
+        return 0;
+    }
+    apply_writes(decoder, header->commit, table);
     return round_up(LOG_HEADER_SIZE + body.size, LOG_ALIGNMENT);
 }

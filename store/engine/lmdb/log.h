@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "store/engine/lmdb/disk.h"
 #include "store/engine/lmdb/memtable.h"
+#include "store/engine/lmdb/tree.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -65,5 +65,9 @@ bool log_erase_record(const LogFile *file, uint64_t offset, Error *error);
 /* Whether `bytes` start with a header that this store wrote, for a commit after `commit`. */
 bool log_parse_header(const Log *log, Bytes bytes, uint64_t commit, LogHeader *header);
 
-/* Returns the size of the record at the start of `bytes`, or 0 if its body is not whole. */
-size_t log_apply_record(const Log *log, Bytes bytes, const LogHeader *header, Memtable *table);
+/*
+ * Writes the record at the start of `bytes` to a table that nobody reads yet. Returns its size, or
+ * 0 if its body is not whole or `tree` cannot be read.
+ */
+size_t log_apply_record(const Log *log, Bytes bytes, const LogHeader *header, TreeTxn *tree,
+                        Memtable *table, Error *error);

@@ -7,7 +7,8 @@
 enum {
     LARGEST_IN_ONE_PAGE = 4000,
     MAX_HEIGHT = 12,
-    BUCKET_COUNT = 1 << 16,
+    FIRST_BUCKET_COUNT = 1 << 16,
+    MOST_KEYS_PER_BUCKET = 2,
 };
 
 typedef _Atomic(MemNode *) Link; /* read with follow(), and written with point() */
@@ -30,7 +31,8 @@ struct Memtable {
     uint64_t large_bytes;
     uint64_t random;
     Link heads[SPACE_COUNT][MAX_HEIGHT];
-    Link buckets[BUCKET_COUNT];
+    Link *buckets;
+    size_t bucket_count; /* a power of two */
 };
 
 static MemNode *follow(const Link *link) {
@@ -44,6 +46,8 @@ static void point(Link *link, MemNode *node) {
 Memtable *memtable_new(void) {
     Memtable *table = g_new0(Memtable, 1);
     table->references = 1;
+    table->bucket_count = FIRST_BUCKET_COUNT;
+    table->buckets = g_new0(Link, table->bucket_count);
     return table;
 }
 
@@ -61,6 +65,7 @@ void memtable_unref(Memtable *table) {
     unsigned left = --table->references;
     if (left == 0) {
         arena_free(&table->arena);
+        g_free(table->buckets);
         g_free(table);
     }
 }
@@ -73,8 +78,12 @@ static uint32_t tag_of(HashedKey key) {
     return (uint32_t)(key.hash >> 32);
 }
 
+static Link *bucket_of(const Memtable *table, HashedKey key) {
+    return &table->buckets[key.hash & (table->bucket_count - 1)];
+}
+
 static MemNode *find_node(const Memtable *table, HashedKey key) {
-    MemNode *node = follow(&table->buckets[key.hash % BUCKET_COUNT]);
+    MemNode *node = follow(bucket_of(table, key));
     while (node != NULL &&
            (node->hash_tag != tag_of(key) || !bytes_equal(memtable_key(node), key.bytes))) {
         node = node->same_bucket;
@@ -118,7 +127,7 @@ static MemNode *add_node(Memtable *table, HashedKey key) {
     find_gap(table, space, key.bytes, &gap);
 
     uint16_t height = draw_height(table);
-    Link *bucket = &table->buckets[key.hash % BUCKET_COUNT];
+    Link *bucket = bucket_of(table, key);
     MemNode *node =
         arena_take(&table->arena, sizeof *node + height * sizeof(Link) + key.bytes.size);
     atomic_init(&node->newest, NULL);
@@ -162,6 +171,23 @@ MemNode *memtable_write(Memtable *table, Bytes key, const Bytes *value, uint64_t
     return node;
 }
 
+void memtable_grow_index(Memtable *table) {
+    if (table->key_count <= MOST_KEYS_PER_BUCKET * table->bucket_count) {
+        return;
+    }
+    g_free(table->buckets);
+    table->bucket_count *= 4;
+    table->buckets = g_new0(Link, table->bucket_count);
+    for (int space = 0; space < SPACE_COUNT; space++) {
+        MemNode *node = follow(&table->heads[space][0]);
+        for (; node != NULL; node = follow(&node->next[0])) {
+            Link *bucket = bucket_of(table, hash_key(memtable_key(node)));
+            node->same_bucket = follow(bucket);
+            point(bucket, node);
+        }
+    }
+}
+
 void memtable_undo_write(MemNode *node) {
     const MemVersion *undone = node->newest;
     node->newest = undone->older;
@@ -192,6 +218,10 @@ const MemNode *memtable_seek(const Memtable *table, const KeyRange *range) {
     find_gap(table, range->low.data[0], key_bytes(range->reverse ? &range->high : &range->low),
              &gap);
     return range->reverse ? gap.before[0] : gap.after;
+}
+
+const MemNode *memtable_first(const Memtable *table, uint8_t space) {
+    return table == NULL || space >= SPACE_COUNT ? NULL : follow(&table->heads[space][0]);
 }
 
 const MemNode *memtable_step(const MemNode *node, bool reverse) {

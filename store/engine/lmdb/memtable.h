@@ -32,6 +32,8 @@ void memtable_unref(Memtable *table);
 /* For the writer. A NULL value deletes. Only readers of `commit` or a later one see it. */
 MemNode *memtable_write(Memtable *table, Bytes key, const Bytes *value, uint64_t commit);
 void memtable_undo_write(MemNode *node);
+/* Keeps lookups quick in a table of any size. Only for a table that nobody else reads yet. */
+void memtable_grow_index(Memtable *table);
 MemtableSize memtable_size(const Memtable *table);
 
 /* Each of these may return NULL, and treats a NULL table as empty. */
@@ -39,6 +41,7 @@ const MemVersion *memtable_get(const Memtable *table, HashedKey key, uint64_t co
 
 /* The first node in the range's direction, which may lie past its far end. */
 const MemNode *memtable_seek(const Memtable *table, const KeyRange *range);
+const MemNode *memtable_first(const Memtable *table, uint8_t space);
 const MemNode *memtable_step(const MemNode *node, bool reverse);
 
 Bytes memtable_key(const MemNode *node);

@@ -13,9 +13,9 @@ void readers_use_version(Local *local, uint64_t version) {
     while (local->idle_readers->len > 0) {
         tree_end(g_ptr_array_steal_index_fast(local->idle_readers, 0));
     }
-    /* A bulk commit gets its number as soon as any reader can see it. */
+    /* A bulk commit counts as soon as any reader can see it. */
     if (version == local->bulk_version) {
-        local->syncer.synced_commit = ++local->active.last_commit;
+        local->bulk_commits++;
         local->stats.commits++;
     }
 }

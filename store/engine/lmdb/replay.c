@@ -14,25 +14,29 @@ static Bytes unread_part(const Replay *replay) {
     return bytes_skip(all, replay->generation.log_bytes);
 }
 
-static void replay_file(Local *local, Replay *replay, uint64_t last_commit) {
+static void replay_file(Local *local, Replay *replay, uint64_t last_commit, Error *error) {
     Generation *generation = &replay->generation;
     generation->table = memtable_new();
     generation->last_commit = last_commit;
-    for (;;) {
+    TreeTxn *tree = reader_take(local, error);
+    while (!error_is_set(error)) {
         LogHeader header;
         if (!log_parse_header(&local->log, unread_part(replay), generation->last_commit, &header) ||
             header.generation != generation->number ||
             header.commit != generation->last_commit + 1) {
             break;
         }
-        size_t size =
-            log_apply_record(&local->log, unread_part(replay), &header, generation->table);
+        size_t size = log_apply_record(&local->log, unread_part(replay), &header, tree,
+                                       generation->table, error);
         if (size == 0) {
             break;
         }
         generation->log_bytes += size;
         generation->last_commit = header.commit;
         local->next_id = MAX(local->next_id, header.next_id);
+    }
+    if (tree != NULL) {
+        reader_return(local, tree);
     }
     generation->size = memtable_size(generation->table);
 }
@@ -122,13 +126,14 @@ static bool check_no_flush_came(const Local *local, Error *error) {
 
 bool replay_log(Local *local, const Checkpoint *checkpoint, Error *error) {
     local->next_id = checkpoint->next_id;
-    uint64_t durable_commit =
-        stamp_open(&local->stamp, &local->directory.root, local->read_only, checkpoint->secret);
+    uint64_t stamped[STAMP_ENTRY_COUNT];
+    stamp_open(&local->stamp, &local->directory.root, local->read_only, checkpoint->secret,
+               stamped);
     Replay older = load_file(local, checkpoint->generation, error);
     Replay newer = load_file(local, checkpoint->generation + 1, error);
     if (!error_is_set(error) && check_no_flush_came(local, error)) {
-        replay_file(local, &older, checkpoint->commit);
-        replay_file(local, &newer, older.generation.last_commit);
+        replay_file(local, &older, checkpoint->commit, error);
+        replay_file(local, &newer, older.generation.last_commit, error);
         if (newer.generation.log_bytes > 0) {
             local->frozen = older.generation;
             local->active = newer.generation;
@@ -137,7 +142,8 @@ bool replay_log(Local *local, const Checkpoint *checkpoint, Error *error) {
             memtable_unref(newer.generation.table);
         }
         local->syncer.synced_commit = local->active.last_commit;
-        if (local->active.last_commit < durable_commit) {
+        if (local->active.last_commit < stamped[STAMP_COMMIT] ||
+            checkpoint->next_id < stamped[STAMP_NEXT_ID]) {
             report_loss(local, error);
         } else {
             check_tails(local, &older, &newer, error);

@@ -10,6 +10,8 @@ enum {
     MEASURE_MICROS = 1000,
     /* Roots, the free list and the checkpoint, which every flush rewrites. */
     PAGES_FOR_ANY_FLUSH = 48,
+    /* The pages that a step frees serve only the next but one, and readers hold some longer. */
+    STEPS_IN_ROOM = 8,
     /* What the log may take of the disk before large values are flushed. */
     LARGE_VALUE_MARGIN = 3 << 20,
     SMALLEST_BALLAST = 1 << 20,
@@ -40,9 +42,11 @@ void room_measure_disk(Local *local) {
 
 /*
  * Counts only half of the tree's free pages, since some are scattered and readers still use others.
+ * A bulk transaction that runs beside the writers may have taken them all.
  */
-uint64_t room_usable_bytes(const Room *room) {
-    return room->disk.available + room->tree.free_bytes / 2;
+uint64_t room_usable_bytes(const Local *local) {
+    const Room *room = &local->room;
+    return room->disk.available + (local->scope.is_reserved ? 0 : room->tree.free_bytes / 2);
 }
 
 /*
@@ -66,12 +70,11 @@ uint64_t room_spare_bytes(const Local *local, MemtableSize active) {
     const Room *room = &local->room;
     uint64_t missing_ballast = ballast_goal(room) - MIN(ballast_goal(room), room->ballast_bytes);
     uint64_t taken = pending_need(local, active) + missing_ballast;
-    return room_usable_bytes(room) - MIN(taken, room_usable_bytes(room));
+    return room_usable_bytes(local) - MIN(taken, room_usable_bytes(local));
 }
 
 bool room_fits_with_ballast(const Local *local, MemtableSize active) {
-    return pending_need(local, active) <=
-           room_usable_bytes(&local->room) + local->room.ballast_bytes;
+    return pending_need(local, active) <= room_usable_bytes(local) + local->room.ballast_bytes;
 }
 
 /*
@@ -86,6 +89,19 @@ bool room_fits_large_values(const Local *local, MemtableSize active) {
 bool room_is_tight(const Local *local) {
     MemtableSize more = {.large_bytes = local->active.size.large_bytes + LARGE_VALUE_MARGIN / 2};
     return !room_fits_large_values(local, more);
+}
+
+bool room_fits_steps(const Local *local, uint64_t growth) {
+    return growth + PAGES_FOR_ANY_FLUSH * local->room.tree.page_bytes <= room_usable_bytes(local);
+}
+
+/* A key may copy two pages. */
+uint64_t room_keys_per_step(const Local *local) {
+    const Room *room = &local->room;
+    if (room_fits_steps(local, flush_need(room, local->frozen.size))) {
+        return UINT64_MAX;
+    }
+    return MAX(room_usable_bytes(local) / (STEPS_IN_ROOM * 2 * room->tree.page_bytes), 1);
 }
 
 uint64_t room_available(Local *local) {

@@ -1,5 +1,5 @@
 /*
- * The stamp is a file that holds the number of a commit known to be durable. It reveals when the
+ * The stamp is a file that says how far the store is known to be durable. It reveals when the
  * log or the tree has lost its newest part, which would otherwise look like an earlier, sound
  * state. The stamp is never synced, so it may lag or be missing.
  */
@@ -13,7 +13,15 @@ typedef struct {
     uint64_t secret;
 } Stamp;
 
-/* Returns the commit, or 0 if there is no stamp of the store with this secret. */
-uint64_t stamp_open(Stamp *stamp, const File *directory, bool read_only, uint64_t secret);
+typedef enum {
+    STAMP_COMMIT,
+    /* The next id in the checkpoint of a bulk commit, which the log knows nothing of. */
+    STAMP_NEXT_ID,
+    STAMP_ENTRY_COUNT,
+} StampEntry;
 
-void stamp_write(const Stamp *stamp, uint64_t commit);
+/* Gives each entry's number, or 0 if the store with this secret has not written it. */
+void stamp_open(Stamp *stamp, const File *directory, bool read_only, uint64_t secret,
+                uint64_t numbers[STAMP_ENTRY_COUNT]);
+
+void stamp_write(const Stamp *stamp, StampEntry entry, uint64_t number);

@@ -23,7 +23,7 @@ static void sync_log(Local *local) {
     }
     bool is_synced = !error_is_set(&error);
     if (is_synced) {
-        stamp_write(&local->stamp, active.last_commit);
+        stamp_write(&local->stamp, STAMP_COMMIT, active.last_commit);
     }
     local_lock(local);
     if (is_synced) {

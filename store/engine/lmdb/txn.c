@@ -13,15 +13,22 @@ static LocalTxn *open_txn(Local *local, TxnKind kind, TreeTxn *tree, Error *erro
     uint64_t commit = local->active.last_commit;
     bool sees_active = kind == TXN_WRITE || local->active.log_bytes > 0;
     *txn = (LocalTxn){
-        .base = {.engine = &local->base, .error = error, .commit_number = commit},
+        .base = {.engine = &local->base,
+                 .error = error,
+                 .commit_number = commit + local->bulk_commits},
         .kind = kind,
-        .layers = {memtable_ref(sees_active ? local->active.table : NULL),
-                   memtable_ref(local->frozen.table)},
-        .visible_commit = kind == TXN_WRITE ? commit + 1 : commit,
+        .visible_commit = kind == TXN_SNAPSHOT ? commit : commit + 1,
         .tree = tree,
         .ticket = ++local->txns_begun,
         .link.data = txn,
+        .must_claim = kind != TXN_SNAPSHOT && local->scope.of_bulk != NULL,
     };
+    if (kind == TXN_STEPWISE) {
+        txn->layers[LAYER_ACTIVE] = memtable_new();
+    } else if (kind != TXN_BULK) {
+        txn->layers[LAYER_ACTIVE] = memtable_ref(sees_active ? local->active.table : NULL);
+        txn->layers[LAYER_FROZEN] = memtable_ref(local->frozen.table);
+    }
     g_queue_push_tail_link(&local->open_txns, &txn->link);
     return txn;
 }
@@ -36,7 +43,7 @@ EngineTxn *local_snapshot(Engine *engine, Error *error) {
 
 /* Admission has a lower limit, so this holds back only writers that did not ask to be admitted. */
 static bool await_memory(Local *local, Error *error) {
-    while (local->active.size.bytes >= 3 * local->flush_bytes) {
+    while (local->active.size.bytes >= flusher_memory_limit(local) + local->flush_bytes) {
         if (error_is_set(&local->flusher.failure)) {
             return flusher_drain(local, error);
         }
@@ -60,47 +67,21 @@ static LocalTxn *begin_write(Local *local, Error *error) {
     return txn;
 }
 
-static void leave_bulk(Local *local) {
-    if (local->room.is_ballast_lent) {
-        local->room.is_ballast_lent = false;
-        room_restore_ballast(local);
-    }
-    local->bulk_version = 0;
-    local->room.bulks--;
-    turn_pass(local);
-    local_announce_change(local);
-}
-
-/* A bulk transaction does this before it takes its turn, so that admitted writers can finish. */
-static void close_admissions(Local *local) {
-    Room *room = &local->room;
-    while (room->held_by_bulks > 0) {
-        local_await_change(local);
-    }
-    room->bulks++;
-    while (room->admitted > 0) {
-        local_await_change(local);
-    }
-}
-
-/* Begins a transaction that writes to the tree directly, past the log and the in-memory table. */
-static LocalTxn *begin_in_tree(Local *local, bool may_use_ballast, Error *error) {
-    turn_take(local);
-    TreeTxn *tree = NULL;
-    if (flusher_drain(local, error)) {
-        if (may_use_ballast) {
-            local->room.is_ballast_lent = room_drop_ballast(local);
-        }
-        room_recycle_pages(local);
-        tree = tree_begin_write(local->tree, error);
-    }
-    if (tree == NULL) {
-        leave_bulk(local);
+static LocalTxn *begin_bulk(Local *local, EngineRun *run, Error *error) {
+    if (!bulk_enter(local, run, error)) {
         return NULL;
     }
-    tree_limit_memory(tree);
-    local->bulk_version = tree_version(tree);
-    return open_txn(local, TXN_BULK, tree, error);
+    uint64_t room = room_available(local);
+    room += local->room.ballast_bytes;
+    LocalTxn *txn = run->is_stepwise
+                        ? open_txn(local, TXN_STEPWISE, reader_take(local, error), error)
+                        : open_txn(local, TXN_BULK, bulk_begin(local, run, error), error);
+    if (txn == NULL) {
+        bulk_leave(local);
+        return NULL;
+    }
+    txn->room_at_start = room;
+    return txn;
 }
 
 EngineTxn *local_begin(Engine *engine, EngineRun *run, Error *error) {
@@ -109,39 +90,47 @@ EngineTxn *local_begin(Engine *engine, EngineRun *run, Error *error) {
         return NULL;
     }
     local_lock(local);
-    LocalTxn *txn = NULL;
-    if (run->mode == ENGINE_BULK) {
-        close_admissions(local);
-        txn = begin_in_tree(local, false, error);
-    } else if (run->must_run_alone) {
-        /* This writer holds an admission itself, so it cannot wait for all admissions to end. */
-        local->room.bulks++;
-        txn = begin_in_tree(local, admission_only_removes(), error);
-    } else {
-        txn = begin_write(local, error);
-    }
+    bool is_bulk = run->mode == ENGINE_BULK || run->must_run_alone;
+    LocalTxn *txn = is_bulk ? begin_bulk(local, run, error) : begin_write(local, error);
     local_unlock(local);
     return (EngineTxn *)txn;
 }
 
-void local_write(EngineTxn *base, Bytes key, const Bytes *value) {
+void local_write_unclaimed(EngineTxn *base, Bytes key, const Bytes *value) {
     LocalTxn *txn = (LocalTxn *)base;
     Local *local = local_of(base->engine);
     if (txn->kind == TXN_SNAPSHOT) {
         error_set(base->error, EROFS, "a snapshot cannot be changed");
         return;
     }
-    if (txn->kind == TXN_WRITE && !tree_check_writable(txn->tree, key, base->error)) {
+    if (txn->kind != TXN_BULK && !tree_check_writable(txn->tree, key, base->error)) {
         return;
     }
     txn->has_changes = true;
+    if (value != NULL) {
+        txn->tally.put_bytes += key.size + value->size;
+    } else {
+        txn->tally.deleted_bytes += key.size;
+    }
     if (txn->kind == TXN_BULK) {
         tree_write(txn->tree, key, value, base->error);
-        return;
+    } else if (txn->kind == TXN_STEPWISE) {
+        stepwise_write(txn, key, value);
+    } else {
+        log_record_add(local->record, key, value);
+        g_ptr_array_add(local->written_nodes,
+                        memtable_write(txn->layers[LAYER_ACTIVE], key, value, txn->visible_commit));
     }
-    log_record_add(local->record, key, value);
-    g_ptr_array_add(local->written_nodes,
-                    memtable_write(txn->layers[LAYER_ACTIVE], key, value, txn->visible_commit));
+}
+
+void local_write(EngineTxn *base, Bytes key, const Bytes *value) {
+    LocalTxn *txn = (LocalTxn *)base;
+    if (txn->must_claim) {
+        scope_claim(txn, group_of_key(key));
+    }
+    if (!txn->has_overlap) {
+        local_write_unclaimed(base, key, value);
+    }
 }
 
 /* The active generation cannot change while a writer is open, so this reads it unlocked. */
@@ -165,47 +154,69 @@ static bool commit_write(Local *local, const LocalTxn *txn) {
     active->size = memtable_size(active->table);
     local->flusher.last_write = g_get_monotonic_time();
     local->stats.commits++;
+    local->stats.commits_beside_bulk += local->bulk_version != 0 ? 1 : 0;
     local->stats.log_bytes += local->record->len;
     worker_wake_if_idle(&local->syncer.worker);
     local_unlock(local);
     return true;
 }
 
-static bool commit_bulk(Local *local, const LocalTxn *txn) {
-    Checkpoint checkpoint = {txn->visible_commit + 1, local->active.number, local->next_id,
-                             local->log.secret};
-    if (!tree_commit(txn->tree, &checkpoint, txn->base.error)) {
-        return false;
-    }
-    stamp_write(&local->stamp, checkpoint.commit);
-    local_lock(local);
-    readers_use_version(local, local->bulk_version);
-    room_note_tree(local);
-    local_unlock(local);
-    return true;
+/* A small write that adds data may not have the last of the room, so it gets no further try. */
+static bool is_worth_steps(const LocalTxn *txn, const EngineRun *run) {
+    return txn->kind == TXN_BULK && stepwise_may_fit(txn) &&
+           (run->mode == ENGINE_BULK || admission_only_removes());
 }
 
-CommitOutcome local_commit(EngineTxn *base, EngineRun *run) {
-    LocalTxn *txn = (LocalTxn *)base;
-    Local *local = local_of(base->engine);
-    if (!txn->has_changes) {
+CommitOutcome local_recover(EngineTxn *base, EngineRun *run) {
+    const LocalTxn *txn = (LocalTxn *)base;
+    if (txn->has_overlap) {
+        return scope_give_way(txn, run);
+    }
+    if (base->error->code != ENOSPC || !is_worth_steps(txn, run)) {
+        return COMMIT_FAILED;
+    }
+    error_clear(base->error);
+    run->must_run_alone = true;
+    run->is_stepwise = true;
+    return COMMIT_CONFLICT;
+}
+
+static CommitOutcome commit_small(Local *local, const LocalTxn *txn, EngineRun *run) {
+    if (commit_write(local, txn)) {
         return COMMIT_DONE;
     }
-    bool is_committed = txn->kind == TXN_BULK ? commit_bulk(local, txn) : commit_write(local, txn);
-    if (is_committed) {
-        txn->has_changes = false;
-        return COMMIT_DONE;
+    if (txn->base.error->code != ENOSPC) {
+        return COMMIT_FAILED;
     }
     /*
      * The log has no room, or the flush may have none. So run the write again directly in the tree,
      * where it either fits or fails as a whole.
      */
-    if (txn->kind == TXN_WRITE && base->error->code == ENOSPC) {
-        error_clear(base->error);
-        run->must_run_alone = true;
-        return COMMIT_CONFLICT;
+    error_clear(txn->base.error);
+    run->must_run_alone = true;
+    return COMMIT_CONFLICT;
+}
+
+CommitOutcome local_commit(EngineTxn *base, EngineRun *run) {
+    LocalTxn *txn = (LocalTxn *)base;
+    Local *local = local_of(base->engine);
+    /* The body may have cleared the error that the overlap gave it. */
+    if (txn->has_overlap) {
+        return scope_give_way(txn, run);
     }
-    return COMMIT_FAILED;
+    if (!txn->has_changes) {
+        return COMMIT_DONE;
+    }
+    CommitOutcome outcome = COMMIT_FAILED;
+    if (txn->kind == TXN_WRITE) {
+        outcome = commit_small(local, txn, run);
+    } else if (txn->kind == TXN_BULK) {
+        outcome = bulk_commit(local, txn, run);
+    } else if (stepwise_commit(local, txn)) {
+        outcome = COMMIT_DONE;
+    }
+    txn->has_changes = outcome != COMMIT_DONE;
+    return outcome == COMMIT_FAILED ? local_recover(base, run) : outcome;
 }
 
 static void forget_writes(Local *local, bool undo) {
@@ -222,22 +233,26 @@ static void forget_writes(Local *local, bool undo) {
 void local_end(EngineTxn *base) {
     LocalTxn *txn = (LocalTxn *)base;
     Local *local = local_of(base->engine);
-    if (txn->kind == TXN_WRITE) {
-        forget_writes(local, txn->has_changes);
-    } else if (txn->kind == TXN_BULK) {
+    if (txn->kind == TXN_BULK) {
         tree_end(txn->tree);
+    } else if (txn->kind != TXN_SNAPSHOT) {
+        forget_writes(local, txn->has_changes);
     }
     local_lock(local);
     g_queue_unlink(&local->open_txns, &txn->link);
-    if (txn->kind == TXN_BULK) {
-        leave_bulk(local);
-    } else {
+    if (txn->kind != TXN_BULK) {
         reader_return(local, txn->tree);
     }
     if (txn->kind == TXN_WRITE) {
         local->is_writing = false;
         flusher_note_write(local);
         turn_pass(local);
+    } else if (txn->kind != TXN_SNAPSHOT) {
+        bulk_leave(local);
+    }
+    /* The commit is safe in the log, so a flush that fails is only tried again later. */
+    if (txn->kind == TXN_STEPWISE) {
+        flusher_drain(local, &(Error){0});
     }
     if (local->barriers > 0) {
         local_announce_change(local);
@@ -251,15 +266,6 @@ void local_end(EngineTxn *base) {
 void local_barrier(Engine *engine) {
     Local *local = local_of(engine);
     local_lock(local);
-    uint64_t last_ticket = local->txns_begun;
-    local->barriers++;
-    for (;;) {
-        const LocalTxn *oldest = g_queue_peek_head(&local->open_txns);
-        if (oldest == NULL || oldest->ticket > last_ticket) {
-            break;
-        }
-        local_await_change(local);
-    }
-    local->barriers--;
+    local_await_older_txns(local, MOMENT_NEVER);
     local_unlock(local);
 }

@@ -69,6 +69,31 @@ void turn_pass(Local *local) {
     }
 }
 
+void tree_turn_take(Local *local) {
+    uint64_t earlier = local->tree_turns_asked++;
+    while (local->tree_turns_ended < earlier) {
+        local_await_change(local);
+    }
+}
+
+void tree_turn_pass(Local *local) {
+    local->tree_turns_ended++;
+    local_announce_change(local);
+}
+
+void local_await_older_txns(Local *local, Moment deadline) {
+    uint64_t last_ticket = local->txns_begun;
+    local->barriers++;
+    while (g_get_monotonic_time() < deadline) {
+        const LocalTxn *oldest = g_queue_peek_head(&local->open_txns);
+        if (oldest == NULL || oldest->ticket > last_ticket) {
+            break;
+        }
+        local_wait(local, &local->changed, deadline);
+    }
+    local->barriers--;
+}
+
 bool worker_start(Worker *worker, void *(*run)(void *), Local *local, Error *error) {
     /* The worker inherits this mask, so that signals go to the program's own threads. */
     sigset_t all;

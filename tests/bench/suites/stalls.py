@@ -1,48 +1,94 @@
-"""The longest that a read in another table waits during each bulk operation."""
+"""The longest that a read and a write in another table wait during each bulk operation."""
 
-import subprocess
+import os
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from results import OURS
 from stage import WIDEFS, Shape, Stage, mounted, shell
 from tables import load
 
-READ = Shape(100)
+SMALL = Shape(100)
+PAUSE_SECONDS = 0.001
+# Several times as many names as the daemon lets the kernel keep.
+WALKED_NAMES = 600_000
 
 # Each gets the program as $1, the table as $2 and its rows in CSV as $3. They run in this order.
 OPERATIONS = {
     "an import": '"$1" import "$2" "$3"',
-    "a small import": 'head -n 300 "$3" | sed "2,\\$s/$/x/" >"$2/.import.csv"',
     "an export": 'cat "$2/.rows.csv"',
-    "an index build": 'mkdir "$2/.index/d:c0"; ls "$2/.index/d:c0"; rmdir "$2/.index/d:c0"',
     "an update": '"$1" update "$2" d:c0=new',
-    "a change of settings": 'setfattr -n user.ttl -v 1d "$2"',
+    "an undo": '"$1" undo "$2"',
+    "an index build": 'mkdir "$2/.index/d:c0"; ls "$2/.index/d:c0"; rmdir "$2/.index/d:c0"',
     "a dry run": '"$1" delete "$2" --force --dry-run',
+}
+OPERATIONS_AFTER_A_FIND = {
+    "a small import": 'head -n 300 "$3" | sed "2,\\$s/$/x/" >"$2/.import.csv"',
+    "a change of settings": 'setfattr -n user.ttl -v 1d "$2"',
     "a delete": '"$1" delete "$2" --force',
 }
 
 
-def longest_read_during(table: Path, script: str, *arguments: Path) -> float:
-    command = READ.command("longest", table)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as reader:
-        shell(f"{{ {script}; }} >/dev/null 2>&1", *arguments)
-        return float(reader.communicate()[0]) / 1000
+def read(table: Path, number: int) -> None:
+    (table / f"{number % SMALL.rows:07}/d:c0").read_bytes()
+
+
+def write(table: Path, number: int) -> None:
+    (table / f"{number % SMALL.rows:07}/d:c1").write_text(f"{number}\n")
+
+
+def write_and_sync(table: Path, number: int) -> None:
+    with (table / f"{number % SMALL.rows:07}/d:c2").open("wb", buffering=0) as cell:
+        cell.write(b"%d\n" % number)
+        os.fsync(cell.fileno())
+
+
+# With its limit in milliseconds. A sync also waits for the disk, which the bulk work keeps busy.
+PROBES = {"read": (read, 50), "write": (write, 100), "synced write": (write_and_sync, None)}
+
+
+def longest_call(call: Callable[[Path, int], None], table: Path, done: threading.Event) -> float:
+    longest, number = 0.0, 0
+    while number == 0 or not done.wait(PAUSE_SECONDS):
+        start = time.perf_counter()
+        call(table, number)
+        longest = max(longest, time.perf_counter() - start)
+        number += 1
+    return longest * 1000
+
+
+def probe_during(stage: Stage, name: str, small: Path, script: str, *arguments: Path) -> None:
+    done = threading.Event()
+    with ThreadPoolExecutor(len(PROBES)) as pool:
+        results = [pool.submit(longest_call, call, small, done) for call, _ in PROBES.values()]
+        try:
+            shell(f"{{ {script}; }} >/dev/null 2>&1", WIDEFS, *arguments)
+        finally:
+            done.set()
+    for (kind, (_, limit)), result in zip(PROBES.items(), results):
+        title = f"longest {kind} during {name}"
+        line = stage.work(title, "ms", ("limit",), 1) if limit else stage.work(title, "ms")
+        line.add(result.result())
+        if limit:
+            line.add(limit, "limit")
 
 
 def measure(stage: Stage) -> None:
+    rows = stage.directory / "stalls.csv"
+    count = stage.sized(3_000_000)
+    shell('{ echo key,c0; seq -f %07.0f,vvvvvvvvv "$1"; } >"$2"', count, rows)
     for _ in stage.turns(OURS):
-        for label, walks in (("", False), (", after a find", True)):
-            with stage.scratch() as scratch, mounted(OURS, scratch / "db") as mount:
-                small, large, rows = mount.namespace / "small", mount.namespace / "t", scratch / "t"
-                load(small, READ)
-                load(large, Shape(stage.sized(3_000_000), 1, 10))
-                shell('cp "$1/.rows.csv" "$2"', large, rows)
-                if walks:
-                    shell('find "$1" -ls >/dev/null', large)
-                    stage.work("heap after a find of 3,000,000 rows", "MiB").add(
-                        mount.heap_mebibytes()
-                    )
-                for name, script in OPERATIONS.items():
-                    line = stage.work(f"longest read during {name}{label}", "ms", ("limit",), 1)
-                    line.add(longest_read_during(small, script, WIDEFS, large, rows))
-                    line.add(50, "limit")
+        with stage.scratch() as scratch, mounted(OURS, scratch / "db") as mount:
+            small, large = mount.namespace / "small", mount.namespace / "t"
+            load(small, SMALL)
+            for name, script in OPERATIONS.items():
+                probe_during(stage, name, small, script, large, rows)
+            walked = large / ".limit" / str(stage.sized(WALKED_NAMES) // 2)
+            shell('ls "$2" | (cd "$1" && xargs sh -c \'find "$@" -ls\' find) >/dev/null', large, walked)
+            stage.work("heap after a find of 300,000 rows", "MiB").add(mount.heap_mebibytes())
+            for name, script in OPERATIONS_AFTER_A_FIND.items():
+                probe_during(stage, f"{name}, after a find", small, script, large, rows)
+    rows.unlink()
