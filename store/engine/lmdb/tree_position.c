@@ -97,10 +97,13 @@ static int check_record(Position *position) {
         return MDB_CORRUPTED;
     }
     Bytes content = position_content(position);
+    TreeTxn *txn = position->txn;
+    read_ahead_note_record(&txn->tree->read_ahead, &txn->tree->map, &txn->pattern, position->space,
+                           content);
     TreeRecord *record = &position->record;
     record->key = key;
     record->entries = block_of_single(key, content);
-    switch (find_kind(position->txn, key, content)) {
+    switch (find_kind(txn, key, content)) {
     case KIND_SINGLE:
         break;
     case KIND_BLOCK:

@@ -8,6 +8,7 @@
 #include "store/base/arena.h"
 #include "store/engine/lmdb/guard.h"
 #include "store/engine/lmdb/hash.h"
+#include "store/engine/lmdb/read_ahead.h"
 #include "store/engine/lmdb/tree.h"
 
 /* There is one LMDB database for each space, and then one for the checkpoint. */
@@ -40,6 +41,7 @@ struct Tree {
     MDB_dbi databases[DATABASE_COUNT];
     File file;
     TreeSize size;
+    ReadAhead read_ahead;
     /*
      * A writer faulted and still holds LMDB's write lock, so no other can begin. See
      * tree_guard_write.
@@ -106,6 +108,7 @@ struct TreeTxn {
     WritableRanges *writable[DATABASE_COUNT]; /* NULL until it is needed */
     uint64_t sound_blocks[REMEMBERED_BLOCKS]; /* fingerprints; see find_kind */
     Arena keys[DATABASE_COUNT];               /* those that cursors have put together */
+    ReadPattern pattern;
     uint64_t version;
     MDB_txn *pin; /* see tree_revive */
 };

@@ -204,6 +204,7 @@ static void trim_file(Tree *tree) {
 }
 
 void tree_forget_reads(TreeTxn *txn) {
+    read_ahead_note_end(&txn->tree->read_ahead, &txn->pattern);
     memset(txn->sound_blocks, 0, sizeof txn->sound_blocks);
     for (int i = 0; i < DATABASE_COUNT; i++) {
         if (txn->keys[i].used > 0) {
@@ -213,6 +214,7 @@ void tree_forget_reads(TreeTxn *txn) {
 }
 
 void tree_free_txn(TreeTxn *txn) {
+    read_ahead_note_end(&txn->tree->read_ahead, &txn->pattern);
     tree_close_kept_cursors(txn);
     for (int i = 0; i < DATABASE_COUNT; i++) {
         arena_free(&txn->keys[i]);

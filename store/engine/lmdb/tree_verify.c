@@ -130,6 +130,7 @@ static void verify_first(TreeTxn *txn, MDB_dbi count, Cancellation *cancellation
 }
 
 void tree_verify(TreeTxn *txn, Cancellation *cancellation, Error *error) {
+    read_ahead_note_long(&txn->tree->read_ahead, &txn->tree->map, &txn->pattern);
     verify_first(txn, CORE_DATABASE_COUNT + DATABASE_COUNT, cancellation, error);
 }
 
