@@ -1,5 +1,6 @@
 #include "store/copy.h"
 
+#include "store/engine/lmdb/lmdb_engine.h"
 #include "store/row_count.h"
 
 /* Small enough for any engine to hold until the commit, and large enough to be worth a sync. */
@@ -111,6 +112,25 @@ static void copy_batch(EngineTxn *target, void *context) {
     }
 }
 
+static bool prepare(EngineTxn *source, Engine *target, const CopyProgress *progress) {
+    Error *error = engine_error(source);
+    /* Checksums do not reveal a lost page, so verify the source before trusting a scan of it. */
+    if (progress->salvaged == NULL && !engine_verify(source, progress->cancellation)) {
+        return false;
+    }
+    engine_skip_ids(target, engine_skip_ids(engine_of(source), 0, error), error);
+    return !error_is_set(error);
+}
+
+bool copy_local_store(EngineTxn *source, Engine *target, void *context) {
+    CopyProgress *progress = context;
+    if (!copy_check_finished(source) || !prepare(source, target, progress)) {
+        return false;
+    }
+    return lmdb_engine_clone(source, target, progress->cancellation, &progress->records,
+                             &progress->bytes);
+}
+
 bool copy_store(EngineTxn *source, Engine *target, void *progress) {
     Error *error = engine_error(source);
     Copy copy = {.source = source, .progress = progress};
@@ -119,11 +139,9 @@ bool copy_store(EngineTxn *source, Engine *target, void *progress) {
         !engine_run(target, ENGINE_BULK, mark_unfinished, NULL, error)) {
         return false;
     }
-    /* Checksums do not reveal a lost page, so verify the source before trusting a scan of it. */
-    if (copy.progress->salvaged == NULL && !engine_verify(source, copy.progress->cancellation)) {
+    if (!prepare(source, target, progress)) {
         return false;
     }
-    engine_skip_ids(target, engine_skip_ids(engine_of(source), 0, error), error);
     while (!copy.committed.is_finished) {
         if (!engine_run(target, ENGINE_BULK, copy_batch, &copy, error)) {
             return false;

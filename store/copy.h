@@ -22,5 +22,8 @@ typedef struct {
  */
 bool copy_store(EngineTxn *source, Engine *target, void *progress);
 
+/* A faster filler for lmdb_engine_create, if the source is local too. It salvages nothing. */
+bool copy_local_store(EngineTxn *source, Engine *target, void *context);
+
 /* Refuses, with EIO, what an interrupted copy has left. */
 bool copy_check_finished(EngineTxn *txn);

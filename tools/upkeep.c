@@ -89,9 +89,9 @@ Engine *upkeep_open(const char *store, Error *error) {
     return engine;
 }
 
-static void copy_to(EngineTxn *source, const char *target, CopyProgress *progress) {
+static void copy_to(EngineTxn *source, bool is_local, const char *target, CopyProgress *progress) {
     if (!location_is_cluster(target)) {
-        lmdb_engine_create(target, source, copy_store, progress);
+        lmdb_engine_create(target, source, is_local ? copy_local_store : copy_store, progress);
         return;
     }
     Engine *engine = engine_open(target, &(OpenOptions){0}, engine_error(source));
@@ -111,7 +111,7 @@ static bool copy(const char *store, const char *target, Error *error) {
     EngineTxn *source = engine_snapshot(engine, error);
     if (source != NULL) {
         meter_start(&meter, "copying", NULL, &progress.bytes);
-        copy_to(source, target, &progress);
+        copy_to(source, !location_is_cluster(store), target, &progress);
         meter_stop(&meter);
         engine_release(source);
     }

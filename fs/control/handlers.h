@@ -14,6 +14,7 @@ void handle_create(Job *job, Caller *caller);
 void handle_alter(Job *job, Caller *caller);
 void handle_truncate(Job *job, Caller *caller);
 void handle_compact(Job *job, Caller *caller);
+void handle_compact_store(Job *job, Caller *caller);
 
 void handle_log(Job *job, Caller *caller);
 void handle_diff(Job *job, Caller *caller);

@@ -7,14 +7,22 @@ static const struct {
     void (*handle)(Job *job, Caller *caller);
     bool writes;
 } HANDLERS[REQUEST_KIND_COUNT] = {
-    [REQUEST_SHOW] = {handle_show, false},      [REQUEST_SUMMARIZE] = {handle_summarize, false},
-    [REQUEST_SCAN] = {handle_scan, false},      [REQUEST_DESCRIBE] = {handle_describe, false},
-    [REQUEST_MUTATE] = {handle_mutate, true},   [REQUEST_MUTATE_VIEW] = {handle_mutate_view, true},
-    [REQUEST_IMPORT] = {handle_import, true},   [REQUEST_CREATE] = {handle_create, true},
-    [REQUEST_ALTER] = {handle_alter, true},     [REQUEST_TRUNCATE] = {handle_truncate, true},
-    [REQUEST_COMPACT] = {handle_compact, true}, [REQUEST_LOG] = {handle_log, false},
-    [REQUEST_DIFF] = {handle_diff, false},      [REQUEST_UNDO] = {handle_undo, true},
+    [REQUEST_SHOW] = {handle_show, false},
+    [REQUEST_SUMMARIZE] = {handle_summarize, false},
+    [REQUEST_SCAN] = {handle_scan, false},
+    [REQUEST_DESCRIBE] = {handle_describe, false},
+    [REQUEST_MUTATE] = {handle_mutate, true},
+    [REQUEST_MUTATE_VIEW] = {handle_mutate_view, true},
+    [REQUEST_IMPORT] = {handle_import, true},
+    [REQUEST_CREATE] = {handle_create, true},
+    [REQUEST_ALTER] = {handle_alter, true},
+    [REQUEST_TRUNCATE] = {handle_truncate, true},
+    [REQUEST_COMPACT] = {handle_compact, true},
+    [REQUEST_LOG] = {handle_log, false},
+    [REQUEST_DIFF] = {handle_diff, false},
+    [REQUEST_UNDO] = {handle_undo, true},
     [REQUEST_RESTORE] = {handle_restore, true},
+    [REQUEST_COMPACT_STORE] = {handle_compact_store, false},
 };
 
 Job *job_new(const JobPlace *place) {
@@ -78,6 +86,11 @@ static bool check_place(const JobPlace *place, const ControlRequest *request, Er
                       request->kind == REQUEST_MUTATE || request->kind == REQUEST_MUTATE_VIEW;
     if (writes_its_place(request) && !place->may_write) {
         return error_set(error, EBADF, "the command writes; open the file for writing");
+    }
+    if (request->kind == REQUEST_COMPACT_STORE) {
+        return place->namespace_id == 0 ||
+               error_set(error, EINVAL,
+                         "only a whole store can be compacted; give its mount point");
     }
     if (is_about_history(request)) {
         return check_history_place(place, request, error);

@@ -26,6 +26,7 @@ typedef enum {
     REQUEST_DIFF,
     REQUEST_UNDO,
     REQUEST_RESTORE,
+    REQUEST_COMPACT_STORE, /* sent to the root */
     REQUEST_KIND_COUNT,
 } RequestKind;
 

@@ -66,8 +66,6 @@ struct Filesystem {
     uint64_t names_forgotten;
     GCond name_forgotten;
     guint generated_timer;
-    guint trim_timer;
     uint64_t requests;
-    uint64_t forgets;
     uint64_t last_serial;
 };

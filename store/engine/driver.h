@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "store/engine/compaction.h"
 #include "store/engine/sharing.h"
 
 typedef enum {
@@ -108,6 +109,8 @@ typedef struct {
     void (*scan_close)(EngineScan *scan);
     /* NULL if the engine has no structure of its own to verify. */
     void (*verify)(EngineTxn *snapshot, Cancellation *cancellation);
+    /* NULL if the engine manages its space by itself. */
+    bool (*compact)(Engine *engine, Compaction *compaction, Error *error);
     /* NULL if one process owns the store. */
     const SharingDriver *sharing;
 } EngineDriver;

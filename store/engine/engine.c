@@ -97,6 +97,13 @@ void engine_dismiss_beside(Engine *engine) {
     }
 }
 
+bool engine_compact(Engine *engine, Compaction *compaction, Error *error) {
+    if (engine->driver->compact == NULL) {
+        return error_set(error, ENOTSUP, ENGINE_CANNOT_COMPACT);
+    }
+    return engine->driver->compact(engine, compaction, error);
+}
+
 bool engine_sync(Engine *engine, Error *error) {
     return engine->driver->sync(engine, error);
 }

@@ -33,6 +33,7 @@ SUITES = (
     "journal",
     "turnover",
     "growth",
+    "upkeep",
     "thrift",
 )
 # These run only when named.

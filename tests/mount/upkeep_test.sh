@@ -153,7 +153,6 @@ test_compact_gives_back_what_was_dropped() {
     remount
     set_xattr "$MNT/default/large" drop large
     state=$(visible_state)
-    assert_status 1 'is in use \(mounted at' widefs compact "$MNT"
     unmount_store
     assert_matches "$(widefs compact db)" '^compacted from 3.* to [12]\..*MB$'
     mount_store

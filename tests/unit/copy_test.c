@@ -20,7 +20,7 @@ static Engine *open_visiting(const char *directory, Error *error) {
 static bool copy_to(TestStore *store, const char *directory, Cancellation *cancellation) {
     g_auto(Txn) txn = {0};
     return store_read(&store->caller, &txn) &&
-           lmdb_engine_create(directory, txn.engine, copy_store,
+           lmdb_engine_create(directory, txn.engine, copy_local_store,
                               &(CopyProgress){.cancellation = cancellation});
 }
 
@@ -85,28 +85,13 @@ static void compaction_shrinks_the_file_and_keeps_its_mode(void **state) {
     fixture_close(fixture);
     g_autofree char *path = store_path(fixture, "data.mdb");
     assert_int_equal(chmod(path, 0640), 0);
-    assert_true(
-        lmdb_engine_rewrite(fixture->directory, copy_store, &(CopyProgress){0}, &fixture->error));
+    assert_true(lmdb_engine_compact(fixture->directory, &(Compaction){0}, &fixture->error));
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     assert_int_equal(status.st_mode & 0777, 0640);
     assert_in_range(status.st_size, 100 * ROW_SIZE, 200000);
     fixture_open(fixture);
     assert_rows(fixture, (Rows){0, 100, ROW_SIZE});
-}
-
-static void a_store_is_compacted_whatever_the_state_of_the_random_generator(void **state) {
-    EngineFixture *fixture = *state;
-    fixture_erase(fixture);
-    g_random_set_seed(1);
-    fixture_open(fixture);
-    rows_commit_each(fixture, (Rows){0, 10, ROW_SIZE});
-    fixture_close(fixture);
-    g_random_set_seed(1);
-    assert_true(
-        lmdb_engine_rewrite(fixture->directory, copy_store, &(CopyProgress){0}, &fixture->error));
-    fixture_open(fixture);
-    assert_rows(fixture, (Rows){0, 10, ROW_SIZE});
 }
 
 static _Atomic uint64_t *rows_written;
@@ -150,7 +135,7 @@ static void a_visitor_sees_one_moment_of_a_busy_store(void **state) {
     assert_int_equal(await_child(owner), SIGKILL);
     pid_t compactor = fork_test_child();
     if (compactor == 0) {
-        lmdb_engine_rewrite(fixture->directory, copy_store, &(CopyProgress){0}, &fixture->error);
+        lmdb_engine_compact(fixture->directory, &(Compaction){0}, &fixture->error);
         assert_store_error(fixture, EBUSY,
                            "the store STORE is being checked or copied; try again later");
         _exit(0);
@@ -164,7 +149,6 @@ int main(void) {
         ENGINE_TEST(a_copy_of_several_batches_survives_conflicts),
         STORE_TEST(an_interrupted_copy_is_removed_or_refused),
         ENGINE_TEST(compaction_shrinks_the_file_and_keeps_its_mode),
-        ENGINE_TEST(a_store_is_compacted_whatever_the_state_of_the_random_generator),
         ENGINE_TEST(a_visitor_sees_one_moment_of_a_busy_store),
     };
     fixture_use(open_plain);

@@ -158,18 +158,25 @@ static void a_reader_creates_no_store(void **state) {
                       "STORE holds no store yet; mount it for writing to create one");
 }
 
-static bool try_to_open(EngineTxn *source, G_GNUC_UNUSED Engine *target, void *fixture) {
-    assert_open_fails(fixture, EBUSY,
+typedef struct {
+    Cancellation cancellation;
+    EngineFixture *fixture;
+} Opener;
+
+static bool try_to_open(Cancellation *opener, Error *error) {
+    assert_open_fails(((Opener *)opener)->fixture, EBUSY,
                       "the store STORE is in use (being compacted or repaired); one process can "
                       "have it at a time");
-    return error_set_quiet(engine_error(source), EINTR);
+    return error_set_quiet(error, EINTR);
 }
 
 static void an_opener_is_told_of_a_compaction(void **state) {
     EngineFixture *fixture = *state;
     fixture_close(fixture);
     Error error = {0};
-    assert_false(lmdb_engine_rewrite(fixture->directory, try_to_open, fixture, &error));
+    Opener opener = {{.check = try_to_open}, fixture};
+    Compaction compaction = {.cancellation = &opener.cancellation};
+    assert_false(lmdb_engine_compact(fixture->directory, &compaction, &error));
     assert_error(&error, EINTR, "");
     fixture_open(fixture);
 }

@@ -37,6 +37,9 @@ typedef struct {
     TestStore store;
     const char *root;
     Milestones *progress;
+    unsigned seed;
+    uint64_t *digests; /* of each step, or NULL */
+    int last;
     int step;
     Actions actions;
 } Run;
@@ -161,11 +164,29 @@ static bool transact(Run *run, unsigned seed) {
     return store_write(caller, GROWTH_SMALL, commit_step, run);
 }
 
+static void note_digest(Run *run) {
+    if (run->digests != NULL) {
+        run->digests[run->step] = take_digest(&run->store);
+    }
+}
+
+static bool take_step(Run *run) {
+    note_digest(run);
+    run->progress->begun = ++run->step;
+    bool is_committed =
+        is_special(run->step, SPECIAL_IMPORT) ? import_rows(run) : transact(run, run->seed);
+    if (is_committed) {
+        run->progress->committed = run->step;
+        test_clock = time_after(run->step);
+    }
+    return is_committed;
+}
+
 static void back_up(Run *run) {
     g_autofree char *path = g_build_filename(run->root, "backup", NULL);
     g_auto(Txn) txn = {0};
     if (!g_file_test(path, G_FILE_TEST_EXISTS) && store_read(&run->store.caller, &txn) &&
-        lmdb_engine_create(path, txn.engine, copy_store, &(CopyProgress){0})) {
+        lmdb_engine_create(path, txn.engine, copy_local_store, &(CopyProgress){0})) {
         run->progress->backed_up = run->step;
     }
 }
@@ -179,6 +200,43 @@ static bool close_store(Run *run) {
     return !error_is_set(&error) || error_adopt(&store->error, &error);
 }
 
+typedef struct {
+    Cancellation cancellation;
+    Run *run;
+    Compaction compaction;
+} Interleaver;
+
+static void do_nothing(G_GNUC_UNUSED EngineTxn *txn, G_GNUC_UNUSED void *context) {
+}
+
+/* Takes two ordinary steps during a compaction. One is flushed, and one stays in the log. */
+static bool interleave_steps(Cancellation *cancellation, Error *error) {
+    const Interleaver *interleaver = (Interleaver *)cancellation;
+    Run *run = interleaver->run;
+    bool is_due = interleaver->compaction.copied_bytes > 0 && run->step % PERIOD == 0;
+    if (!is_due || run->step + 2 > run->last) {
+        return true;
+    }
+    Engine *engine = store_engine(run->store.caller.store);
+    if (take_step(run) && engine_run(engine, ENGINE_BULK, do_nothing, NULL, error)) {
+        take_step(run);
+    }
+    return !error_is_set(error);
+}
+
+/* The store is in use for every other compaction. */
+static void compact(Run *run) {
+    TestStore *store = &run->store;
+    if (run->step / PERIOD / SPECIAL_COUNT % 2 == 0) {
+        Interleaver interleaver = {{.check = interleave_steps}, .run = run};
+        interleaver.compaction.cancellation = &interleaver.cancellation;
+        engine_compact(store_engine(store->caller.store), &interleaver.compaction, &store->error);
+    } else if (close_store(run) &&
+               lmdb_engine_compact(store->directory, &(Compaction){0}, &store->error)) {
+        test_store_try_open(store);
+    }
+}
+
 static void follow_up(Run *run) {
     TestStore *store = &run->store;
     if (is_special(run->step, SPECIAL_SYNC) &&
@@ -189,53 +247,52 @@ static void follow_up(Run *run) {
                     PATIENCE_ENDLESS);
     } else if (is_special(run->step, SPECIAL_BACKUP)) {
         back_up(run);
-    } else if (is_special(run->step, SPECIAL_COMPACT) && close_store(run) &&
-               lmdb_engine_rewrite(store->directory, copy_store, &(CopyProgress){0},
-                                   &store->error)) {
-        test_store_try_open(store);
+    } else if (is_special(run->step, SPECIAL_COMPACT)) {
+        compact(run);
     } else if (is_special(run->step, SPECIAL_CATCH_UP)) {
         janitor_catch_up(&store->caller);
     }
 }
 
-static bool run_steps(unsigned seed, Run *run, int last, uint64_t *digests) {
+static bool run_steps(Run *run) {
     TestStore *store = &run->store;
-    Milestones *progress = run->progress;
     g_autofree char *directory = g_build_filename(run->root, "store", NULL);
     store->directory = directory;
     store->open = open_flushing_often;
     store->options.clock = test_clock_read;
     store->options.journals_new_tables = true;
     test_clock = START_TIME;
-    run->step = test_store_try_open(store) ? find_step(store) : last;
-    while (!error_is_set(&store->error)) {
-        if (digests != NULL) {
-            digests[run->step] = take_digest(store);
-        }
-        if (run->step >= last) {
-            break;
-        }
-        progress->begun = ++run->step;
-        if (is_special(run->step, SPECIAL_IMPORT) ? import_rows(run) : transact(run, seed)) {
-            progress->committed = run->step;
-            test_clock = time_after(run->step);
+    run->step = test_store_try_open(store) ? find_step(store) : run->last;
+    while (!error_is_set(&store->error) && run->step < run->last) {
+        if (take_step(run)) {
             follow_up(run);
         }
+    }
+    if (!error_is_set(&store->error)) {
+        note_digest(run);
     }
     return close_store(run) && !error_is_set(&store->error);
 }
 
 bool script_run(const Script *script, const char *root, int last, bool background,
                 Milestones *progress) {
-    Run run = {.store.options.janitor = background, .root = root, .progress = progress};
-    return run_steps(script->seed, &run, last, NULL);
+    Run run = {.store.options.janitor = background,
+               .root = root,
+               .progress = progress,
+               .seed = script->seed,
+               .last = last};
+    return run_steps(&run);
 }
 
 void script_learn(Script *script, unsigned seed, int steps) {
     char *root = scratch_make();
-    Run run = {.root = root, .progress = &(Milestones){0}};
+    Run run = {.root = root,
+               .progress = &(Milestones){0},
+               .seed = seed,
+               .digests = script->digests,
+               .last = steps};
     script->seed = seed;
-    run_steps(seed, &run, steps, script->digests);
+    run_steps(&run);
     assert_no_error(&run.store.error);
     scratch_remove(root);
 }

@@ -144,7 +144,8 @@ bool client_call(Client *client, const char *label, ReplyHandler *handle, void *
         return false;
     }
     ControlOutcome outcome = {0};
-    ProgressBar *bar = progress_start((ProgressOptions){label, "rows", measure_run, client});
+    const char *unit = client->request.kind == REQUEST_COMPACT_STORE ? NULL : "rows";
+    ProgressBar *bar = progress_start((ProgressOptions){label, unit, measure_run, client});
     bool has_run = control(client, CONTROL_RUN, &outcome, error);
     progress_end(bar);
     return has_run && finish(client, &outcome, handle, context, error);

@@ -1,11 +1,13 @@
+#include "fs/fuse/mount_point.h"
 #include "index/database.h"
-#include "store/copy.h"
 #include "store/engine/lmdb/lmdb_engine.h"
 #include "store/engine/open.h"
 #include "store/janitor.h"
+#include "tools/client/client.h"
 #include "tools/commands.h"
 #include "tools/upkeep.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -34,6 +36,27 @@ static bool reclaim(const char *store, Cancellation *cancellation, Error *error)
     return !error_is_set(error);
 }
 
+static void compact_unmounted(const char *store, Error *error) {
+    Meter meter;
+    Compaction compaction = {.cancellation = &meter.cancellation};
+    meter_start(&meter, "compacting", NULL, &compaction.copied_bytes);
+    if (reclaim(store, &meter.cancellation, error)) {
+        lmdb_engine_compact(store, &compaction, error);
+    }
+    meter_stop(&meter);
+}
+
+/* The mount decides who may compact, so the file is not opened for writing. */
+static void compact_mounted(const char *mount_point, Error *error) {
+    g_auto(Client) client = {0};
+    if (!client_open_in(&client, mount_point, mount_point, O_RDONLY)) {
+        error_set_errno(error, "%s", mount_point);
+        return;
+    }
+    client.request.kind = REQUEST_COMPACT_STORE;
+    client_call(&client, "compacting", NULL, NULL, error);
+}
+
 static ExitStatus run(char **operands) {
     Error error = {0};
     g_autofree char *store = upkeep_find_store(operands[0], &error);
@@ -41,17 +64,17 @@ static ExitStatus run(char **operands) {
         return command_conclude(&error);
     }
     if (location_is_cluster(store)) {
-        command_say("a cluster manages its own space; use MongoDB's compact command");
+        command_say(ENGINE_CANNOT_COMPACT);
         return STATUS_FAILED;
     }
     g_autofree char *before = measure_directory(store);
-    Meter meter;
-    CopyProgress progress = {.cancellation = &meter.cancellation};
-    meter_start(&meter, "compacting", NULL, &progress.bytes);
-    bool is_done = reclaim(store, &meter.cancellation, &error) &&
-                   lmdb_engine_rewrite(store, copy_store, &progress, &error);
-    meter_stop(&meter);
-    if (is_done) {
+    g_autofree char *mount_point = mount_point_of_store(store);
+    if (mount_point != NULL && !mount_point_is_dead(mount_point)) {
+        compact_mounted(mount_point, &error);
+    } else {
+        compact_unmounted(store, &error);
+    }
+    if (!error_is_set(&error)) {
         g_autofree char *after = measure_directory(store);
         printf("compacted from %s to %s\n", before, after);
     }
@@ -60,11 +83,11 @@ static ExitStatus run(char **operands) {
 
 const Command COMPACT_COMMAND = {
     .name = "compact",
-    .operands = "STORE",
+    .operands = "STORE|MOUNTPOINT",
     .least_operands = 1,
     .most_operands = 1,
     .summary = "Give a store's free space back to the disk",
-    .description = "The store must not be mounted, and its disk needs room for a copy of the data "
-                   "in use.\nA crash or an interruption loses nothing.\n",
+    .description = "Readers and writers of a mounted store go on. Its disk needs room for a copy "
+                   "of the data\nin use. A crash or an interruption loses nothing.\n",
     .run = run,
 };

@@ -14,12 +14,14 @@
  * is locked, because a crash leaves the file behind.
  */
 #define OWNER_NAME "owner"
+#define REWRITING "being compacted or repaired"
 
 enum {
     FORMAT_VERSION = 2,
     OWNER_OPEN = 'O',
     OWNER_CLOSING = 'C',
     GRACE_MICROS = 1000 * 1000,
+    SWAP_MICROS = 10 * 1000 * 1000,
     POLL_MICROS = 2000,
 };
 
@@ -148,13 +150,22 @@ static bool begin_creation(const Directory *directory, bool may_create, Error *e
     return !error_is_set(error);
 }
 
+/* A mount keeps visitors out only while it swaps its files, and any other rewrite throughout. */
 static bool begin_visit(Directory *directory, Error *error) {
     if (!check_format(directory, error)) {
         return false;
     }
-    return disk_share_lock(&directory->format) ||
-           error_set(error, EBUSY, "the store %s is being compacted; try again later",
-                     directory->root.path);
+    gint64 deadline = g_get_monotonic_time() + SWAP_MICROS;
+    while (!disk_share_lock(&directory->format)) {
+        g_autofree char *note = read_owner_note(&directory->root);
+        bool is_rewriting = note != NULL && g_str_has_suffix(note, REWRITING);
+        if (is_rewriting || g_get_monotonic_time() > deadline) {
+            return error_set(error, EBUSY, "the store %s is being compacted; try again later",
+                             directory->root.path);
+        }
+        g_usleep(POLL_MICROS);
+    }
+    return true;
 }
 
 bool directory_open(Directory *directory, const char *path, const LmdbOptions *options,
@@ -210,12 +221,25 @@ bool directory_upgrade(Directory *directory, Error *error) {
     return !directory->is_outdated;
 }
 
+bool directory_bar_visitors(Directory *directory, Error *error) {
+    bool is_open = directory->format.path != NULL;
+    if (!is_open &&
+        !disk_open(&directory->format, &directory->root, FORMAT_NAME, O_RDONLY, error)) {
+        return false;
+    }
+    return disk_lock(&directory->format, &(Error){0});
+}
+
+void directory_admit_visitors(const Directory *directory) {
+    disk_unlock(&directory->format);
+}
+
 bool directory_begin_rewrite(Directory *directory, Error *error) {
-    if (!disk_lock(&directory->format, &(Error){0})) {
+    if (!directory_bar_visitors(directory, error)) {
         return error_set(error, EBUSY, "the store %s is being checked or copied; try again later",
                          directory->root.path);
     }
-    leave_owner_note(directory, "being compacted or repaired");
+    leave_owner_note(directory, REWRITING);
     return true;
 }
 

@@ -39,6 +39,10 @@ bool directory_upgrade(Directory *directory, Error *error);
  */
 bool directory_begin_rewrite(Directory *directory, Error *error);
 
+/* Keeps visitors waiting for a moment. Returns false, with no error, if one is reading. */
+bool directory_bar_visitors(Directory *directory, Error *error);
+void directory_admit_visitors(const Directory *directory);
+
 /* Makes other openers wait rather than fail. */
 void directory_mark_closing(const Directory *directory);
 

@@ -84,6 +84,15 @@ bool disk_has(const File *directory, const char *name) {
     return faccessat(directory->descriptor, name, F_OK, 0) == 0;
 }
 
+bool disk_names(const File *directory, const char *name, const File *file) {
+    struct stat named;
+    struct stat opened;
+    if (fstatat(directory->descriptor, name, &named, 0) != 0) {
+        return false;
+    }
+    return fstat(file->descriptor, &opened) == 0 && named.st_ino == opened.st_ino;
+}
+
 void disk_remove_files(const File *directory) {
     g_autoptr(GDir) listing = g_dir_open(directory->path, 0, NULL);
     const char *name = listing != NULL ? g_dir_read_name(listing) : NULL;
@@ -117,13 +126,17 @@ bool disk_copy_access(const File *file, const File *model, Error *error) {
                                           file->path, model->path);
 }
 
-bool disk_rename(const File *directory, const char *from, const char *to, Error *error) {
-    if (!sync_directory(directory, error)) {
-        return false;
-    }
+bool disk_move(const File *directory, const char *from, const char *to, Error *error) {
     if (!is_allowed(DISK_RENAME, directory) ||
         renameat(directory->descriptor, from, directory->descriptor, to) != 0) {
         return error_set_errno(error, "cannot rename %s/%s", directory->path, from);
+    }
+    return true;
+}
+
+bool disk_rename(const File *directory, const char *from, const char *to, Error *error) {
+    if (!sync_directory(directory, error) || !disk_move(directory, from, to, error)) {
+        return false;
     }
     return sync_directory(directory, error);
 }
@@ -135,6 +148,10 @@ bool disk_lock(const File *file, Error *error) {
 
 bool disk_share_lock(const File *file) {
     return flock(file->descriptor, LOCK_SH | LOCK_NB) == 0;
+}
+
+void disk_unlock(const File *file) {
+    flock(file->descriptor, LOCK_UN);
 }
 
 GBytes *disk_read(const File *file, Error *error) {

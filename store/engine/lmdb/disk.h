@@ -42,6 +42,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(File, disk_close)
 
 bool disk_has(const File *directory, const char *name);
 
+/* Whether the name leads to this open file. */
+bool disk_names(const File *directory, const char *name, const File *file);
+
 /* Both remove only plain files, and follow no link. */
 void disk_remove_files(const File *directory);
 void disk_remove_directory(const File *parent, const char *name);
@@ -52,11 +55,15 @@ bool disk_copy_access(const File *file, const File *model, Error *error);
 /* Durable when it returns. */
 bool disk_rename(const File *directory, const char *from, const char *to, Error *error);
 
+/* A rename that a power cut may undo. */
+bool disk_move(const File *directory, const char *from, const char *to, Error *error);
+
 /* Locks the file until it is closed. Fails with EWOULDBLOCK if the lock is held elsewhere. */
 bool disk_lock(const File *file, Error *error);
 
 /* Like disk_lock, but takes a shared lock. */
 bool disk_share_lock(const File *file);
+void disk_unlock(const File *file);
 
 /* The whole content, or NULL. */
 GBytes *disk_read(const File *file, Error *error);

@@ -11,6 +11,9 @@ enum {
 };
 
 static void free_local(Local *local) {
+    local_lock(local);
+    compaction_await_old_trees(local);
+    local_unlock(local);
     worker_stop(&local->syncer.worker, local);
     worker_stop(&local->flusher.worker, local);
     g_ptr_array_unref(local->idle_readers);
@@ -104,6 +107,7 @@ static const EngineDriver DRIVER = {
     .next = local_next,
     .scan_close = local_scan_close,
     .verify = local_verify,
+    .compact = local_compact,
 };
 
 static Local *new_local(const LmdbOptions *options) {

@@ -1,7 +1,7 @@
 /* The local engine: a write-ahead log and an in-memory table in front of LMDB, in one directory. */
 #pragma once
 
-#include "store/engine/engine.h"
+#include "store/engine/compaction.h"
 
 typedef struct {
     bool read_only;
@@ -32,14 +32,19 @@ bool lmdb_engine_is_owned(const char *directory);
 /* Fills a new, empty engine from a snapshot. */
 typedef bool EngineFiller(EngineTxn *source, Engine *target, void *context);
 
-/* Replaces the store's data by what `fill` makes of it. A crash leaves the old or the new. */
-bool lmdb_engine_rewrite(const char *directory, EngineFiller *fill, void *context, Error *error);
+/* Like engine_compact, for a store that is not open. */
+bool lmdb_engine_compact(const char *directory, Compaction *compaction, Error *error);
 
 /*
- * Like lmdb_engine_rewrite, from a snapshot of a store that is open read-only and not as a visitor.
+ * Replaces a store's data by what `fill` makes of a snapshot. A crash leaves the old or the new.
+ * The store must be open read-only, and not as a visitor.
  */
 bool lmdb_engine_replace(EngineTxn *source, EngineFiller *fill, void *context);
 
 /* Makes a store in a new or empty directory. After a failure, nothing of it is left. */
 bool lmdb_engine_create(const char *directory, EngineTxn *source, EngineFiller *fill,
                         void *context);
+
+/* Fills an empty local engine from a snapshot of another, mostly by whole blocks. */
+bool lmdb_engine_clone(EngineTxn *source, Engine *target, Cancellation *cancellation,
+                       uint64_t *records, uint64_t *bytes);

@@ -75,11 +75,17 @@ typedef struct {
 } Scope;
 
 typedef struct {
+    atomic_bool is_running;
+    unsigned old_trees;  /* replaced, and not closed yet */
+    unsigned held_trees; /* those of them that transactions may still read */
+} Compacting;
+
+typedef struct {
     Engine base;
     bool read_only;
     size_t flush_bytes;
     Directory directory;
-    Tree *tree;
+    Tree *tree; /* a compaction replaces it, under the mutex and in the tree's turn */
     Log log;
     Stamp stamp;
     _Atomic uint64_t next_id;
@@ -113,6 +119,7 @@ typedef struct {
     Flusher flusher;
     Syncer syncer;
     Room room;
+    Compacting compacting;
     EngineStats stats;
 } Local;
 
@@ -294,3 +301,7 @@ EngineScan *local_scan(EngineTxn *base, const KeyRange *range);
 bool local_next(EngineScan *base, Bytes *key, Bytes *value);
 void local_scan_close(EngineScan *base);
 void local_verify(EngineTxn *base, Cancellation *cancellation);
+
+/* compaction.c */
+bool local_compact(Engine *engine, Compaction *progress, Error *error); /* without the mutex */
+void compaction_await_old_trees(Local *local);

@@ -1,10 +1,15 @@
 /* Whole stores that are built from a snapshot: in a new place, or in place of their source. */
 #include "store/engine/lmdb/local.h"
+#include "store/engine/lmdb/tree_copy.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Flushes first, since a compaction keeps only the copy's tree file and not its log. */
+enum {
+    BYTES_BETWEEN_CHECKS = 1 << 20
+};
+
+/* Flushes first, since a replacement keeps only the copy's tree file and not its log. */
 static void publish(Local *local, Error *error) {
     local_lock(local);
     bool is_drained = flusher_drain(local, error);
@@ -76,16 +81,70 @@ bool lmdb_engine_replace(EngineTxn *source, EngineFiller *fill, void *context) {
     return !error_is_set(error);
 }
 
-bool lmdb_engine_rewrite(const char *directory, EngineFiller *fill, void *context, Error *error) {
+bool lmdb_engine_compact(const char *directory, Compaction *compaction, Error *error) {
     Engine *engine = lmdb_engine_open(directory, &(LmdbOptions){.read_only = true}, error);
     if (engine == NULL) {
         return false;
     }
-    EngineTxn *source = engine_snapshot(engine, error);
-    if (source != NULL) {
-        lmdb_engine_replace(source, fill, context);
-        engine_release(source);
+    if (directory_begin_rewrite(&local_of(engine)->directory, error)) {
+        local_compact(engine, compaction, error);
     }
     engine_close(engine, error);
     return !error_is_set(error);
+}
+
+typedef struct {
+    const LocalTxn *source;
+    Cancellation *cancellation;
+    uint64_t *records;
+    uint64_t *bytes;
+} Clone;
+
+static void apply_layer(const LocalTxn *source, int layer, TreeCopy *copy, TreeTxn *target) {
+    Error *error = source->base.error;
+    for (int space = 0; space < SPACE_COUNT; space++) {
+        KeyRange range;
+        range_set_under(&range, bytes_of(&(uint8_t){(uint8_t)space}, 1), NULL);
+        for (const MemNode *node = memtable_seek(source->layers[layer], &range);
+             node != NULL && !error_is_set(error); node = memtable_step(node, false)) {
+            const MemVersion *version = memtable_version(node, source->visible_commit);
+            if (version != NULL) {
+                Bytes value = bytes_of(version->data, version->size);
+                tree_copy_amend(copy, target, memtable_key(node),
+                                version->is_deletion ? NULL : &value, error);
+            }
+        }
+    }
+}
+
+static void clone_into(EngineTxn *base, void *context) {
+    const Clone *clone = context;
+    LocalTxn *target = (LocalTxn *)base;
+    /* On a full disk the engine tries again through the log, which would take more room still. */
+    if (target->kind != TXN_BULK) {
+        error_set(base->error, ENOSPC, "the disk that holds %s is full; free some space",
+                  local_of(base->engine)->directory.root.path);
+        return;
+    }
+    target->has_changes = true;
+    TreeCopy copy = {0};
+    while (!tree_copy_is_finished(&copy) && !error_is_set(base->error)) {
+        tree_copy_continue(&copy, clone->source->tree, target->tree, BYTES_BETWEEN_CHECKS,
+                           base->error);
+        *clone->bytes = copy.bytes;
+        cancellation_check(clone->cancellation, base->error);
+    }
+    apply_layer(clone->source, LAYER_FROZEN, &copy, target->tree);
+    apply_layer(clone->source, LAYER_ACTIVE, &copy, target->tree);
+    *clone->records = copy.records;
+    *clone->bytes = copy.bytes;
+}
+
+bool lmdb_engine_clone(EngineTxn *source, Engine *target, Cancellation *cancellation,
+                       uint64_t *records, uint64_t *bytes) {
+    assert(source->engine->driver == target->driver);
+    Clone clone = {.source = (LocalTxn *)source, .cancellation = cancellation};
+    clone.records = records;
+    clone.bytes = bytes;
+    return engine_run(target, ENGINE_BULK, clone_into, &clone, source->error);
 }
