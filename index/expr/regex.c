@@ -19,6 +19,16 @@ enum {
 };
 
 /*
+ * The callouts cost more than most searches do. On a short value the match limit is bound enough,
+ * so that is first searched without them, and is charged a fixed number of steps.
+ */
+enum {
+    SHORT_VALUE = 256,
+    SHORT_MATCH_LIMIT = 1000,
+    SHORT_STEPS_PER_BYTE = 16,
+};
+
+/*
  * PCRE2 cannot match a byte of invalid UTF-8, so each such byte is replaced before the search by a
  * private-use character, which no letter matches. If the pattern has a \x escape, the code point
  * with the byte's own number is used instead, so that \x80 finds the byte 0x80.
@@ -29,12 +39,14 @@ enum {
 
 struct Regex {
     pcre2_code *code;
+    pcre2_code *without_callouts; /* NULL where there is no JIT */
     gunichar invalid_byte_base;
 };
 
 struct RegexScratch {
     pcre2_match_data *match;
     pcre2_match_context *context;
+    pcre2_match_context *short_context;
     pcre2_jit_stack *stack;
     uint64_t steps; /* counts across searches, so that many short ones can be cancelled */
     uint64_t next_check;
@@ -66,20 +78,42 @@ Regex *regex_new(Bytes pattern, Error *error) {
     }
     /* Where there is no JIT, PCRE2 interprets the pattern. */
     pcre2_jit_compile(regex.code, PCRE2_JIT_COMPLETE);
+    regex.without_callouts = pcre2_compile((PCRE2_SPTR)text, pattern.size,
+                                           options & ~PCRE2_AUTO_CALLOUT, &failure, &offset, NULL);
+    if (pcre2_jit_compile(regex.without_callouts, PCRE2_JIT_COMPLETE) != 0) {
+        g_clear_pointer(&regex.without_callouts, pcre2_code_free);
+    }
     return g_memdup2(&regex, sizeof regex);
 }
 
 void regex_free(Regex *regex) {
     pcre2_code_free(regex->code);
+    pcre2_code_free(regex->without_callouts);
     g_free(regex);
 }
 
-size_t regex_memory(const Regex *regex) {
+static size_t code_memory(const pcre2_code *code) {
     size_t pattern = 0;
     size_t machine_code = 0;
-    pcre2_pattern_info(regex->code, PCRE2_INFO_SIZE, &pattern);
-    pcre2_pattern_info(regex->code, PCRE2_INFO_JITSIZE, &machine_code);
+    pcre2_pattern_info(code, PCRE2_INFO_SIZE, &pattern);
+    pcre2_pattern_info(code, PCRE2_INFO_JITSIZE, &machine_code);
     return pattern + machine_code;
+}
+
+size_t regex_memory(const Regex *regex) {
+    size_t without_callouts =
+        regex->without_callouts != NULL ? code_memory(regex->without_callouts) : 0;
+    return code_memory(regex->code) + without_callouts;
+}
+
+/* Returns false if the work is cancelled. */
+static bool add_steps(RegexScratch *scratch, uint64_t steps) {
+    scratch->steps += steps;
+    if (scratch->steps < scratch->next_check) {
+        return true;
+    }
+    scratch->next_check = scratch->steps + STEPS_BETWEEN_CHECKS;
+    return cancellation_check(scratch->cancellation, scratch->error);
 }
 
 static int count_step(pcre2_callout_block *block, void *context) {
@@ -87,12 +121,8 @@ static int count_step(pcre2_callout_block *block, void *context) {
     size_t position = block->current_position;
     size_t scanned = position - MIN(position, scratch->position);
     scratch->position = position;
-    scratch->steps += 1 + scanned / BYTES_SCANNED_PER_STEP;
-    if (scratch->steps >= scratch->next_check) {
-        scratch->next_check = scratch->steps + STEPS_BETWEEN_CHECKS;
-        if (!cancellation_check(scratch->cancellation, scratch->error)) {
-            return PCRE2_ERROR_CALLOUT;
-        }
+    if (!add_steps(scratch, 1 + scanned / BYTES_SCANNED_PER_STEP)) {
+        return PCRE2_ERROR_CALLOUT;
     }
     return scratch->steps > scratch->last_step ? PCRE2_ERROR_CALLOUT : 0;
 }
@@ -108,12 +138,18 @@ RegexScratch *regex_scratch_new(void) {
         pcre2_set_heap_limit(scratch->context, MEMORY_LIMIT >> 10);
         pcre2_jit_stack_assign(scratch->context, NULL, scratch->stack);
     }
+    scratch->short_context = pcre2_match_context_create(NULL);
+    if (scratch->short_context != NULL) {
+        pcre2_set_match_limit(scratch->short_context, SHORT_MATCH_LIMIT);
+        pcre2_jit_stack_assign(scratch->short_context, NULL, scratch->stack);
+    }
     return scratch;
 }
 
 void regex_scratch_free(RegexScratch *scratch) {
     pcre2_match_data_free(scratch->match);
     pcre2_match_context_free(scratch->context);
+    pcre2_match_context_free(scratch->short_context);
     pcre2_jit_stack_free(scratch->stack);
     g_free(scratch);
 }
@@ -125,6 +161,13 @@ static bool is_ascii(Bytes value) {
         uint64_t word = 0;
         memcpy(&word, value.data + at, sizeof word);
         bits |= word;
+    }
+    if (at > 0) {
+        /* The last word overlaps the one before, which spares a loop whose end is hard to guess. */
+        uint64_t word = 0;
+        memcpy(&word, value.data + value.size - sizeof word, sizeof word);
+        bits |= word;
+        at = value.size;
     }
     for (; at < value.size; at++) {
         bits |= value.data[at];
@@ -140,19 +183,38 @@ static int run_match(const Regex *regex, Bytes value, RegexScratch *scratch) {
                        scratch->context);
 }
 
+static int run_short_match(const Regex *regex, Bytes value, RegexScratch *scratch) {
+    /* The direct entry to the machine code checks nothing, so it takes only ASCII. */
+    if (is_ascii(value)) {
+        return pcre2_jit_match(regex->without_callouts, value.data, value.size, 0, 0,
+                               scratch->match, scratch->short_context);
+    }
+    return pcre2_match(regex->without_callouts, value.data, value.size, 0, 0, scratch->match,
+                       scratch->short_context);
+}
+
 static bool reports_invalid_utf8(int result) {
     return result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21;
 }
 
 bool regex_search(const Regex *regex, Bytes value, RegexScratch *scratch,
                   Cancellation *cancellation, Error *error) {
-    if (scratch->match == NULL || scratch->context == NULL) {
+    if (scratch->match == NULL || scratch->context == NULL || scratch->short_context == NULL) {
         return error_set(error, ENOMEM, "there is no memory to match a regex; free some");
+    }
+    scratch->cancellation = cancellation;
+    scratch->error = error;
+    if (regex->without_callouts != NULL && value.size > 0 && value.size <= SHORT_VALUE) {
+        int found = run_short_match(regex, value, scratch);
+        if (!add_steps(scratch, value.size * SHORT_STEPS_PER_BYTE)) {
+            return false;
+        }
+        if (found >= 0 || found == PCRE2_ERROR_NOMATCH) {
+            return found >= 0;
+        }
     }
     scratch->last_step = scratch->steps + BASE_STEPS + (uint64_t)value.size * STEPS_PER_BYTE;
     scratch->position = 0;
-    scratch->cancellation = cancellation;
-    scratch->error = error;
     int found = run_match(regex, value, scratch);
     if (reports_invalid_utf8(found)) {
         g_autoptr(GString) valid = g_string_sized_new(value.size);
