@@ -65,7 +65,7 @@ uint8_t *row_encode_head(uint8_t *out, const Row *row, CellBase *base) {
     return out;
 }
 
-__attribute__((flatten)) bool row_decode_head(Txn *txn, Bytes record, Row *row) {
+static inline __attribute__((always_inline)) bool decode_head(Txn *txn, Bytes record, Row *row) {
     Decoder decoder = decoder_of(record);
     uint8_t flags = decode_byte(&decoder);
     row->wide = (flags & IS_WIDE) != 0;
@@ -75,8 +75,10 @@ __attribute__((flatten)) bool row_decode_head(Txn *txn, Bytes record, Row *row) 
     row->mtime = unfold_sign(decode_long_varint(&decoder));
     row->expires = (flags & HAS_EXPIRES) != 0 ? (Millis)decode_varint(&decoder) : TIME_NEVER;
     row->deadline = (flags & HAS_DEADLINE) != 0 ? (Millis)decode_varint(&decoder) : TIME_NEVER;
-    row->born =
-        (flags & HAS_BORN) != 0 ? mtime_in_micros(row) + (uint64_t)decode_signed(&decoder) : 0;
+    row->born = 0;
+    if ((flags & HAS_BORN) != 0) {
+        row->born = mtime_in_micros(row) + (uint64_t)unfold_sign(decode_long_varint(&decoder));
+    }
     row->changed = row->born + ((flags & HAS_CHANGED) != 0 ? decode_varint(&decoder) : 0);
     decoder.overrun |= (row->born | row->changed) >= POSITION_LIMIT;
     row->was_removed = false;
@@ -84,6 +86,10 @@ __attribute__((flatten)) bool row_decode_head(Txn *txn, Bytes record, Row *row) 
     row->packed = decode_rest(&decoder);
     set_base(&row->base, row);
     return !decoder.overrun || txn_damaged(txn, "a row");
+}
+
+__attribute__((flatten)) bool row_decode_head(Txn *txn, Bytes record, Row *row) {
+    return decode_head(txn, record, row);
 }
 
 bool row_get_stored(Table *table, Bytes key, Row *row) {
@@ -168,7 +174,7 @@ RowScan row_scan_open(Table *table, const KeyRange *keys) {
         .source_state = table->source != NULL ? table->source->open_rows(table, keys) : NULL};
 }
 
-bool row_scan_next_stored(RowScan *scan, Row *row) {
+static inline __attribute__((always_inline)) bool next_stored(RowScan *scan, Row *row) {
     Txn *txn = scan->table->txn;
     Bytes key;
     Bytes record;
@@ -182,14 +188,18 @@ bool row_scan_next_stored(RowScan *scan, Row *row) {
         txn_damaged(txn, "a row");
         return false;
     }
-    return row_decode_head(txn, record, row);
+    return decode_head(txn, record, row);
+}
+
+bool row_scan_next_stored(RowScan *scan, Row *row) {
+    return next_stored(scan, row);
 }
 
 bool row_scan_next(RowScan *scan, Row *row) {
     if (scan->source_state != NULL) {
         return scan->table->source->next_row(scan, row);
     }
-    while (row_scan_next_stored(scan, row)) {
+    while (next_stored(scan, row)) {
         if (is_live(row)) {
             return true;
         }

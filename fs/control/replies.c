@@ -2,11 +2,17 @@
 
 enum {
     MOST_PENDING = 64 << 10,
-    RING_SIZE = 1 << 20,
+    RING_SIZE = 2 << 20,
+    /* A waiting reader is woken for this much, since each read costs several switches of thread. */
+    WORTH_A_READ = 512 << 10,
     PATIENCE_MICROS = 50 * 1000,
     /* A job holds a snapshot, so it waits only for a reader that takes this much a microsecond. */
     SLOWEST_READER_BYTES = 100,
 };
+
+static uint64_t passed_size(const Replies *replies) {
+    return replies->ring_end + replies->spool.size;
+}
 
 /* Call with the lock. Returns 0 if the reader is too slow. */
 static size_t await_room_in_ring(Replies *replies) {
@@ -54,7 +60,9 @@ static bool pass_on(Replies *replies, Bytes more, Error *error) {
         is_added = rest.size == 0 || spool_add(&replies->spool, rest, error);
     }
     replies->pending->len = 0;
-    g_cond_broadcast(&replies->changed);
+    if (passed_size(replies) >= replies->ring_start + WORTH_A_READ) {
+        g_cond_broadcast(&replies->changed);
+    }
     return is_added;
 }
 
@@ -116,10 +124,6 @@ void replies_end(Replies *replies) {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     replies->has_ended = true;
     g_cond_broadcast(&replies->changed);
-}
-
-static uint64_t passed_size(const Replies *replies) {
-    return replies->ring_end + replies->spool.size;
 }
 
 uint64_t replies_size(const Replies *replies) {

@@ -15,23 +15,24 @@ static bool accepts_order(Comparison comparison, int order) {
     return (comparison & ((unsigned)COMPARE_LESS << ((order >= 0) + (order > 0)))) != 0;
 }
 
-static bool comparison_holds(const Expr *expr, Bytes line) {
+G_GNUC_NO_INLINE static bool parsed_comparison_holds(const Expr *expr, Bytes line) {
+    Number number;
+    return number_parse(line, &number) &&
+           accepts_order(expr->comparison, number_compare(&number, &expr->literal.number));
+}
+
+static inline bool comparison_holds(const Expr *expr, Bytes line) {
     const Literal *literal = &expr->literal;
-    int order = 0;
     if (literal->is_whole && number_is_whole(line)) {
-        order = number_compare_whole(line, literal->text);
-    } else if (literal->numeric) {
-        Number number;
-        if (!number_parse(line, &number)) {
-            return false;
-        }
-        order = number_compare(&number, &literal->number);
-    } else if (expr->comparison == COMPARE_EQUAL) {
-        return bytes_equal(line, literal->text);
-    } else {
-        order = bytes_compare(line, literal->text);
+        return accepts_order(expr->comparison, number_compare_whole(line, literal->text));
     }
-    return accepts_order(expr->comparison, order);
+    if (literal->numeric) {
+        return parsed_comparison_holds(expr, line);
+    }
+    if (expr->comparison == COMPARE_EQUAL) {
+        return bytes_equal(line, literal->text);
+    }
+    return accepts_order(expr->comparison, bytes_compare(line, literal->text));
 }
 
 /* Two numbers compare as numbers and two texts as bytes. A number against a text never holds. */
@@ -103,19 +104,20 @@ static inline const Bytes *load_line(Matcher *matcher, Slot slot) {
     return value->present && !error_is_set(matcher->error) ? &value->line : NULL;
 }
 
-bool expr_holds(const Expr *expr, Matcher *matcher) {
-    if (!expr_is_leaf(expr)) {
-        bool all = expr->kind == EXPR_AND;
-        for (size_t i = 0; i < expr->count; i++) {
-            if (!cancellation_step(matcher->cancellation, matcher->error)) {
-                break;
-            }
-            if (expr_holds(expr->parts[i], matcher) != all) {
-                return !all;
-            }
+G_GNUC_NO_INLINE static bool parts_hold(const Expr *expr, Matcher *matcher) {
+    bool all = expr->kind == EXPR_AND;
+    for (size_t i = 0; i < expr->count; i++) {
+        if (!cancellation_step(matcher->cancellation, matcher->error)) {
+            break;
         }
-        return all;
+        if (expr_holds(expr->parts[i], matcher) != all) {
+            return !all;
+        }
     }
+    return all;
+}
+
+G_GNUC_NO_INLINE static bool leaf_holds(const Expr *expr, Matcher *matcher) {
     if (expr->kind == EXPR_IS_NULL) {
         return matcher->values[expr->slot].present == expr->negated;
     }
@@ -134,4 +136,16 @@ bool expr_holds(const Expr *expr, Matcher *matcher) {
         return list_holds(expr, *line);
     }
     return pattern_matches(expr, *line, matcher) != expr->negated;
+}
+
+/* The rarer cases are kept out of line, so that the usual one saves few registers. */
+bool expr_holds(const Expr *expr, Matcher *matcher) {
+    if (!expr_is_leaf(expr)) {
+        return parts_hold(expr, matcher);
+    }
+    const ExprValue *value = &matcher->values[expr->slot];
+    if (expr->kind != EXPR_COMPARE || value->line.size == LINE_UNREAD) {
+        return leaf_holds(expr, matcher);
+    }
+    return value->present && comparison_holds(expr, value->line);
 }

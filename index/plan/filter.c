@@ -27,5 +27,5 @@ bool filter_test(Filter *filter, const Row *row) {
         return false;
     }
     bool holds = expr_holds(filter->expr, &filter->matcher);
-    return holds && txn_ok(txn);
+    return txn_ok(txn) ? holds : false;
 }

@@ -37,7 +37,7 @@ static inline void set_value(RowValues *reader, Slot slot, const Value *value) {
     reader->values[slot] = (ExprValue){value_was_picked(value), line};
 }
 
-static void look_up_values(RowValues *reader, const Row *row) {
+G_GNUC_NO_INLINE static void look_up_values(RowValues *reader, const Row *row) {
     for (Slot slot = SLOT_KEY + 1; slot < reader->slot_count; slot++) {
         Cell cell;
         bool present = row_get_cell(row, expr_pool_column(reader->pool, slot), &cell);

@@ -20,14 +20,12 @@ static bool begin_next_range(TableWalk *walk) {
     return true;
 }
 
-bool table_walk_next(TableWalk *walk, Row *row) {
-    do {
-        bool is_open = walk->scan.heads != NULL;
-        if (is_open && row_scan_next(&walk->scan, row)) {
-            walk->read++;
+bool table_walk_next_range(TableWalk *walk, Row *row) {
+    while (begin_next_range(walk)) {
+        if (row_scan_next(&walk->scan, row)) {
             return true;
         }
-    } while (begin_next_range(walk));
+    }
     return false;
 }
 

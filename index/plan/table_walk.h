@@ -13,7 +13,19 @@ typedef struct {
 } TableWalk;
 
 void table_walk_open(TableWalk *walk, Table *table, Intervals keys, const KeyRange *range);
-bool table_walk_next(TableWalk *walk, Row *row);
+
+/* For table_walk_next: gives the first row of the ranges that are left. */
+bool table_walk_next_range(TableWalk *walk, Row *row);
+
+static inline bool table_walk_next(TableWalk *walk, Row *row) {
+    bool found = walk->scan.heads != NULL && row_scan_next(&walk->scan, row);
+    if (!found) {
+        found = table_walk_next_range(walk, row);
+    }
+    walk->read += found;
+    return found;
+}
+
 void table_walk_close(TableWalk *walk);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TableWalk, table_walk_close)
 

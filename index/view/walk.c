@@ -22,7 +22,7 @@ struct ViewWalk {
     Ordered *ordered;
     const Entry *entry;
 
-    Bytes last; /* a row key, an entry's key, or its values up to the level's */
+    Key last; /* a row key, an entry's key, or its values up to the level's */
     GString *position;
 };
 
@@ -155,7 +155,10 @@ bool view_walk_next(ViewWalk *walk, Row *row) {
     if (walk->query.limit != NO_LIMIT) {
         walk->query.limit--;
     }
-    walk->last = walk->matches != NULL ? row->key : walk->entry->key;
+    /* Nothing resumes a slice, so it is spared the copy. */
+    if (!walk->query.is_slice) {
+        key_set(&walk->last, walk->matches != NULL ? row->key : walk->entry->key);
+    }
     return true;
 }
 
@@ -165,7 +168,7 @@ static uint64_t limit_of(const Shape *shape) {
 
 void view_walk_rewind(ViewWalk *walk) {
     walk->query.limit = limit_of(walk->shape);
-    walk->last = BYTES_EMPTY;
+    walk->last.size = 0;
     if (walk->matches != NULL) {
         matches_rewind(walk->matches);
     } else if (walk->ordered != NULL) {
@@ -178,8 +181,8 @@ const Entry *view_walk_next_value(ViewWalk *walk, size_t depth) {
     if (!view_walk_next(walk, &row)) {
         return NULL;
     }
-    walk->last = entry_prefix(walk->entry, depth);
-    ordered_skip(walk->ordered, walk->last);
+    key_set(&walk->last, entry_prefix(walk->entry, depth));
+    ordered_skip(walk->ordered, key_bytes(&walk->last));
     return walk->entry;
 }
 
@@ -196,10 +199,10 @@ static void find_limited_range(Table *table, const View *limit, Unit unit, KeyRa
     if (limit->limit == 0) {
         range_keep_none(range);
     } else if (walk->query.limit == 0 && unit == UNIT_ROWS) {
-        range_keep_through(range, walk->last);
+        range_keep_through(range, key_bytes(&walk->last));
     } else if (walk->query.limit == 0) {
         KeyRange last;
-        range_set_under(&last, walk->last, NULL);
+        range_set_under(&last, key_bytes(&walk->last), NULL);
         Key *open_end = range->reverse ? &last.high : &last.low;
         open_end->size = 0;
         range_keep_within(range, &last);
@@ -239,7 +242,7 @@ Bytes view_walk_position(ViewWalk *walk) {
         buffer_add_varint(position, walk->query.limit + 1);
         buffer_add_varint(position, walk->matches != NULL ? matches_pause(walk->matches) : 0);
         buffer_add_string(position, walk->shape->bounded_by != NULL ? key_bytes(end) : BYTES_EMPTY);
-        buffer_add(position, walk->last);
+        buffer_add(position, key_bytes(&walk->last));
     }
     return bytes_of_buffer(position);
 }

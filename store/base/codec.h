@@ -111,20 +111,37 @@ static inline uint64_t decode_varint(Decoder *decoder) {
     return 0;
 }
 
-/* Like decode_varint, but unrolled: faster for long numbers, and too large to use everywhere. */
-static inline uint64_t decode_long_varint(Decoder *decoder) {
-    uint64_t number = 0;
-    if (decoder->left >= VARINT_MAX_SIZE) {
-#pragma GCC unroll 10
-        for (unsigned size = 0; size < VARINT_MAX_SIZE; size++) {
-            number |= (uint64_t)(decoder->next[size] & 0x7f) << (7 * size);
-            if (decoder->next[size] < 0x80) {
-                decode_bytes(decoder, size + 1);
-                return number;
-            }
+/*
+ * Like decode_varint, but takes eight bytes at once: faster for long numbers, and too large to use
+ * everywhere.
+ */
+static inline __attribute__((always_inline)) uint64_t decode_long_varint(Decoder *decoder) {
+    const uint64_t top_bits = UINT64_C(0x8080808080808080);
+    uint64_t word = 0;
+    if (G_UNLIKELY(decoder->left <= sizeof word)) {
+        return decode_varint(decoder);
+    }
+    memcpy(&word, decoder->next, sizeof word);
+    word = GUINT64_FROM_LE(word);
+    uint64_t ends = ~word & top_bits;
+    uint64_t ninth = 0;
+    size_t size = sizeof word + 1;
+    if (ends != 0) {
+        size = (size_t)__builtin_ctzll(ends) / 8 + 1;
+        word &= ends ^ (ends - 1);
+    } else {
+        ninth = decoder->next[sizeof word];
+        if (G_UNLIKELY(ninth >= 0x80)) {
+            return decode_varint(decoder);
         }
     }
-    return decode_varint(decoder);
+    decoder->next += size;
+    decoder->left -= size;
+    /* Close the gaps within each two bytes, then each four, and then all eight. */
+    word = (word & UINT64_C(0x007f007f007f007f)) | (word & UINT64_C(0x7f007f007f007f00)) >> 1;
+    word = (word & UINT64_C(0x00003fff00003fff)) | (word & UINT64_C(0x3fff00003fff0000)) >> 2;
+    word = (word & UINT64_C(0x000000000fffffff)) | (word & UINT64_C(0x0fffffff00000000)) >> 4;
+    return word | ninth << 56;
 }
 
 static inline int64_t unfold_sign(uint64_t folded) {

@@ -3,6 +3,7 @@
 #include "store/cell_edit.h"
 #include "store/history.h"
 #include "store/move.h"
+#include "store/row_count.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -258,8 +259,14 @@ static void describe_table(const char *name, Table *table, GString *text) {
         }
     }
     g_auto(RowScan) rows = row_scan_open(table, NULL);
+    uint64_t scanned = 0;
     for (Row row; row_scan_next(&rows, &row);) {
         describe_row(name, &row, text);
+        scanned++;
+    }
+    uint64_t counted = 0;
+    if (txn_ok(table->txn) && row_count_live(table, &counted) && counted != scanned) {
+        g_string_append_printf(text, "%s miscounts its rows\n", name);
     }
 }
 

@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    CHUNK_SIZE = 1 << 20,
-    LONG_REPLY = 64 << 10,
+    CHUNK_SIZE = 1 << 20
 };
 
 void client_close(Client *client) {
@@ -76,23 +75,12 @@ static size_t handle_replies(const Client *client, Bytes bytes, ReplyHandler *ha
     return taken;
 }
 
-/* A read ends just after a reply that has begun, so that few bytes must be moved afterwards. */
-static size_t size_to_read(Bytes unhandled) {
-    Decoder decoder = decoder_of(unhandled);
-    uint64_t size = decode_varint(&decoder);
-    if (decoder.overrun || size < LONG_REPLY) {
-        return LONG_REPLY;
-    }
-    return (size_t)MIN(size - decoder.left + VARINT_MAX_SIZE, CHUNK_SIZE);
-}
-
 bool client_reread(Client *client, ReplyHandler *handle, void *context, Error *error) {
     g_autoptr(GString) unhandled = g_string_new(NULL);
     uint64_t offset = 0;
     while (offset < client->reply_size && !error_is_set(error)) {
         size_t kept = unhandled->len;
-        size_t wanted =
-            (size_t)MIN(size_to_read(bytes_of_buffer(unhandled)), client->reply_size - offset);
+        size_t wanted = (size_t)MIN(CHUNK_SIZE, client->reply_size - offset);
         ssize_t size = pread(client->file, buffer_extend(unhandled, wanted), wanted, (off_t)offset);
         if (size < 0) {
             return error_set_errno(error, "%s", client->name);
