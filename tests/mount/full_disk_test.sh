@@ -157,6 +157,7 @@ test_exports_leave_the_store_its_room() {
 test_a_removal_without_a_record_says_so() {
     given_a_disk_full_of_rows
     assert_errno ENOSPC write_until_refused 50000
+    assert_errno ENOSPC write_until_refused 1000
     widefs delete "$T/k100-00001" >/dev/null 2>message
     assert_matches "$(<message)" '^warning: the disk is full.*cannot be undone'
     assert_matches "$(tail -n 1 "$MNT/.errors")" 'without a record'

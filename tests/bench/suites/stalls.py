@@ -13,15 +13,15 @@ from tables import load
 
 SMALL = Shape(100)
 PAUSE_SECONDS = 0.001
-# Several times as many names as the daemon lets the kernel keep.
-WALKED_NAMES = 600_000
+# With their cells, several times as many names as the daemon lets the kernel keep.
+WALKED_ROWS = 300_000
+WALK = """cd "$1"; ls "$2" | xargs sh -c 'find "$@" -ls' find >/dev/null"""
 
 # Each gets the program as $1, the table as $2 and its rows in CSV as $3. They run in this order.
 OPERATIONS = {
     "an import": '"$1" import "$2" "$3"',
     "an export": 'cat "$2/.rows.csv"',
     "an update": '"$1" update "$2" d:c0=new',
-    "an undo": '"$1" undo "$2"',
     "an index build": 'mkdir "$2/.index/d:c0"; ls "$2/.index/d:c0"; rmdir "$2/.index/d:c0"',
     "a dry run": '"$1" delete "$2" --force --dry-run',
 }
@@ -86,8 +86,8 @@ def measure(stage: Stage) -> None:
             load(small, SMALL)
             for name, script in OPERATIONS.items():
                 probe_during(stage, name, small, script, large, rows)
-            walked = large / ".limit" / str(stage.sized(WALKED_NAMES) // 2)
-            shell('ls "$2" | (cd "$1" && xargs sh -c \'find "$@" -ls\' find) >/dev/null', large, walked)
+            first_rows = large / ".limit" / str(stage.sized(WALKED_ROWS))
+            shell(WALK, large, first_rows)
             stage.work("heap after a find of 300,000 rows", "MiB").add(mount.heap_mebibytes())
             for name, script in OPERATIONS_AFTER_A_FIND.items():
                 probe_during(stage, f"{name}, after a find", small, script, large, rows)
