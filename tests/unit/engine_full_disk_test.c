@@ -164,6 +164,45 @@ static void a_bulk_that_does_not_fit_changes_nothing(void **state) {
     assert_true(fill(fixture, 1000).count > 5000);
 }
 
+static void delete_odd_rows(EngineTxn *txn, void *rows) {
+    for (uint64_t number = 1; number < ((const Rows *)rows)->count; number += 2) {
+        rows_delete(txn, &(Rows){number, 1, 0});
+    }
+}
+
+static uint64_t count_keys(EngineFixture *fixture) {
+    EngineTxn *snapshot = fixture_snapshot(fixture);
+    EngineScan *scan = rows_scan(snapshot, false);
+    uint64_t count = 0;
+    Bytes key;
+    Bytes value;
+    while (engine_next(scan, &key, &value)) {
+        count++;
+    }
+    engine_scan_close(scan);
+    engine_release(snapshot);
+    return count;
+}
+
+/* The old reader keeps the steps from reusing any page, so the flush stops halfway. */
+static void a_stepwise_delete_is_whole_while_a_reader_holds_up_its_flush(void **state) {
+    EngineFixture *fixture = move_to_small_disk(state);
+    Rows rows = {0, 60000, 200};
+    fixture_run(fixture, ENGINE_BULK, rows_put, &rows);
+    EngineTxn *old = fixture_snapshot(fixture);
+    fixture_run(fixture, ENGINE_BULK, delete_odd_rows, &rows);
+    assert_true(fixture_stats(fixture).memory_bytes > 0);
+    assert_int_equal(count_keys(fixture), rows.count / 2);
+    assert_int_equal(rows_count(old, 0, rows.size), rows.count);
+    engine_release(old);
+
+    fixture_settle(fixture);
+    assert_int_equal(fixture_stats(fixture).memory_bytes, 0);
+    assert_true(try_row(fixture, rows_put, rows.count, rows.size));
+    fixture_reopen(fixture);
+    assert_int_equal(count_keys(fixture), rows.count / 2 + 1);
+}
+
 #define SMALL_DISK_TEST(test)                                                                      \
     cmocka_unit_test_setup_teardown(test, fixture_set_up, leave_small_disk)
 
@@ -172,6 +211,7 @@ int main(void) {
         SMALL_DISK_TEST(a_store_fills_empties_and_fills_again),
         SMALL_DISK_TEST(another_program_fills_the_disk),
         SMALL_DISK_TEST(removals_make_room_on_a_disk_that_another_filled),
+        SMALL_DISK_TEST(a_stepwise_delete_is_whole_while_a_reader_holds_up_its_flush),
         SMALL_DISK_TEST(a_bulk_that_does_not_fit_changes_nothing),
     };
     has_namespace = enter_namespace();
