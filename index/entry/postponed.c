@@ -4,7 +4,8 @@
 #include "index/sort/sorter.h"
 
 enum {
-    SORT_MEMORY = SORTER_USUAL_MEMORY / 2
+    SORT_MEMORY = SORTER_USUAL_MEMORY / 2,
+    SORT_MEMORY_ON_FULL_DISK = 4 * SORTER_USUAL_MEMORY,
 };
 
 typedef struct {
@@ -77,10 +78,20 @@ static PostponedWork *work_of(Txn *txn) {
     return (PostponedWork *)txn->postponed;
 }
 
+/* A sort spills to the store's disk, and a large delete must not fail for want of room there. */
+static size_t choose_sort_memory(const Txn *txn) {
+    if (!txn->bulk || txn_capabilities(txn)->reads_are_remote) {
+        return SORT_MEMORY;
+    }
+    EngineStats stats;
+    engine_stats(store_engine(txn->store), &stats);
+    return stats.available_bytes < stats.used_bytes / 2 ? SORT_MEMORY_ON_FULL_DISK : SORT_MEMORY;
+}
+
 static void gather(Txn *txn, Sorter **gathered, Bytes key, Bytes payload) {
     if (txn_ok(txn)) {
         if (*gathered == NULL) {
-            *gathered = sorter_new(store_options(txn->store)->scratch, SORT_MEMORY);
+            *gathered = sorter_new(store_options(txn->store)->scratch, choose_sort_memory(txn));
         }
         sorter_add(*gathered, key, payload, txn->error);
     }
