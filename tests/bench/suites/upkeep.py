@@ -4,11 +4,12 @@ import subprocess
 import time
 from pathlib import Path
 
+from drawn import DrawnTable
 from results import OURS
 from stage import WIDEFS, Mount, Shape, Stage, megabytes, mounted, seconds, shell
-from tables import Sample, load, samples
+from tables import USUAL_BYTES, Sample, load, write_sample
 
-REST_SECONDS = 3.2
+REST_SECONDS = 2.2
 # These run in this order, on one table.
 JOBS = {
     "an import": '"$3" import "$1" "$2"',
@@ -30,11 +31,20 @@ def write_mutations(sample: Sample) -> None:
     Path(f"{sample.csv}.jsonl").write_text("".join(lines))
 
 
+def await_rest(mount: Mount) -> None:
+    """Outwaits the last flush, the reclaiming, and the trim that follows them."""
+    used, since = mount.cpu_seconds(), time.monotonic()
+    while time.monotonic() - since < REST_SECONDS:
+        time.sleep(0.1)
+        if mount.cpu_seconds() > used + 0.015:
+            used, since = mount.cpu_seconds(), time.monotonic()
+
+
 def measure_heap(stage: Stage, sample: Sample, mount: Mount) -> None:
     for name, script in JOBS.items():
         shell(f"{{ {script}; }} >/dev/null 2>&1", mount.namespace / "t", sample.csv, WIDEFS)
-        time.sleep(REST_SECONDS)
-        stage.work(f"heap, 3 s after {name}", "MiB").add(mount.heap_mebibytes())
+        await_rest(mount)
+        stage.work(f"heap at rest, after {name}", "MiB").add(mount.heap_mebibytes())
 
 
 def longest_write_during(command: list[str], table: Path) -> float:
@@ -62,8 +72,11 @@ def measure_compaction(stage: Stage, store: Path, mount: Mount) -> None:
 
 
 def measure(stage: Stage) -> None:
-    for sample in samples(stage):
-        write_mutations(sample)
-        with stage.scratch() as scratch, mounted(OURS, scratch / "db") as mount:
-            measure_heap(stage, sample, mount)
-            measure_compaction(stage, scratch / "db", mount)
+    """One table is enough, since no figure here is set beside a peer's."""
+    form = DrawnTable(stage.seeds[0])
+    rows = round(stage.sized(USUAL_BYTES) / form.line_size())
+    sample = write_sample(stage.directory / "sample.csv", form, rows)
+    write_mutations(sample)
+    with stage.scratch() as scratch, mounted(OURS, scratch / "db") as mount:
+        measure_heap(stage, sample, mount)
+        measure_compaction(stage, scratch / "db", mount)
