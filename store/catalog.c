@@ -198,8 +198,11 @@ void catalog_drop(Txn *txn, const Directory *table) {
     table_snapshots_reap(dropped);
     TableSnapshot snapshot;
     if (table_snapshot_next(dropped, BYTES_EMPTY, &snapshot)) {
-        error_set(txn->error, EBUSY, "the table has snapshots, such as %s; remove them first",
-                  NAME_SHOWN(snapshot.name));
+        /* By the time that rm -r gets here, it has removed the rows. */
+        bool has_rows = table_has_rows(dropped);
+        error_set(txn->error, EBUSY, "the table has snapshots, such as %s; remove them first%s",
+                  NAME_SHOWN(snapshot.name),
+                  has_rows ? "" : ", or get its rows back with widefs restore");
         return;
     }
     /* The transaction may have changed the schema, and so the revision. */

@@ -9,6 +9,9 @@
  *               twice its distance from the timestamp in microseconds, plus 1 if it was moved
  *   value
  *   EPOCH, EXPIRES, MTIME, HISTORY (id, count, oldest), ORIGIN (a counted string)
+ *
+ * No flag is left for a lineage. So ORIGIN may start with an empty string, which says that a
+ * lineage follows, and then the real origin, which may be empty.
  */
 #include "store/cell.h"
 
@@ -49,6 +52,15 @@ void cell_release(Txn *txn, const Cell *cell) {
     }
 }
 
+uint8_t *encode_lineage(uint8_t *out, Lineage lineage, Millis timestamp) {
+    return encode_ordered(encode_signed(out, timestamp - lineage.born), lineage.tag);
+}
+
+Lineage decode_lineage(Decoder *decoder, Millis timestamp) {
+    uint64_t born = ((uint64_t)timestamp - (uint64_t)decode_signed(decoder)) % TIMESTAMP_LIMIT;
+    return (Lineage){(Millis)born, decode_ordered(decoder)};
+}
+
 static uint8_t flags_of(const Cell *cell, const CellBase *base) {
     return (uint8_t)((cell->id != base->id + 1 ? HAS_ID : 0) |
                      (cell->timestamp != base->timestamp ? HAS_TIMESTAMP : 0) |
@@ -56,7 +68,7 @@ static uint8_t flags_of(const Cell *cell, const CellBase *base) {
                      (cell->expires != TIME_NEVER ? HAS_EXPIRES : 0) |
                      (cell->mtime != MTIME_UNSET ? HAS_MTIME : 0) |
                      (cell->history.id != 0 ? HAS_HISTORY : 0) |
-                     (cell->origin.size > 0 ? HAS_ORIGIN : 0) |
+                     (cell->origin.size > 0 || lineage_is_stored(cell->lineage) ? HAS_ORIGIN : 0) |
                      (cell->position != base->position || cell->was_moved != base->was_moved
                           ? HAS_POSITION
                           : 0));
@@ -95,6 +107,9 @@ static uint8_t *encode_extras(uint8_t *out, const Cell *cell, uint8_t flags) {
     if ((flags & HAS_HISTORY) != 0) {
         out = encode_varint(encode_varint(out, cell->history.id), cell->history.count);
         out = encode_varint(out, (uint64_t)cell->history.oldest);
+    }
+    if (lineage_is_stored(cell->lineage)) {
+        out = encode_lineage(encode_string(out, BYTES_EMPTY), cell->lineage, cell->timestamp);
     }
     return (flags & HAS_ORIGIN) != 0 ? encode_string(out, cell->origin) : out;
 }
@@ -150,7 +165,12 @@ static void decode_extras(Decoder *decoder, uint8_t flags, Cell *cell) {
         cell->history.oldest = checked_time(decoder, decode_varint(decoder));
     }
     if ((flags & HAS_ORIGIN) != 0) {
-        cell->origin = decode_column_key(decoder);
+        cell->origin = decode_string(decoder);
+        if (cell->origin.size == 0) {
+            cell->lineage = decode_lineage(decoder, cell->timestamp);
+            cell->origin = decode_string(decoder);
+        }
+        decoder->overrun |= cell->origin.size > COLUMN_MAX_SIZE;
     }
 }
 
@@ -199,6 +219,7 @@ bool cell_read(CellReader *reader, Cell *cell) {
     cell->mtime = MTIME_UNSET;
     cell->history = (History){0};
     cell->origin = BYTES_EMPTY;
+    cell->lineage = (Lineage){0};
     if ((flags & HAS_EXTRAS) != 0) {
         decode_extras(decoder, flags, cell);
     }
@@ -243,6 +264,7 @@ static inline __attribute__((always_inline)) Value skim_cell(Decoder *decoder, u
     if ((flags & HAS_EXTRAS) != 0) {
         Decoder extras = *decoder; /* a copy, so that the caller's stays in registers */
         Cell unused;
+        unused.timestamp = 0;
         decode_extras(&extras, flags, &unused);
         *decoder = extras;
     }

@@ -10,6 +10,32 @@ typedef struct {
     Millis oldest;
 } History;
 
+/*
+ * Identifies a value's data through appends, renames and restores, so that a TTL finds its copies
+ * in the journal. It is {0} where it is implicit, as after a plain write. See journal/lineage.h.
+ */
+typedef struct {
+    /* No later than the data was first written. */
+    Millis born;
+    uint64_t tag;
+} Lineage;
+
+static inline bool lineage_is_stored(Lineage lineage) {
+    return lineage.tag != 0;
+}
+
+static inline bool lineage_equal(Lineage left, Lineage right) {
+    return left.born == right.born && left.tag == right.tag;
+}
+
+enum {
+    LINEAGE_MAX_ENCODED_SIZE = VARINT_MAX_SIZE + ID_SIZE
+};
+
+/* Its birth is stored relative to the timestamp of its version. */
+uint8_t *encode_lineage(uint8_t *out, Lineage lineage, Millis timestamp);
+Lineage decode_lineage(Decoder *decoder, Millis timestamp);
+
 /* Its bytes are borrowed from the record that it was read from. */
 typedef struct {
     /* In a backup (see `origin`), the family is that of the original column. */
@@ -36,6 +62,7 @@ typedef struct {
      * The value came by a rename or a restore, so it reached this column later than its timestamp.
      */
     bool was_moved;
+    Lineage lineage; /* of the current version */
 } Cell;
 
 static inline bool cell_is_loose(const Cell *cell) {
@@ -57,7 +84,8 @@ typedef struct {
 } CellBase;
 
 enum {
-    CELL_MAX_ENCODED_SIZE = 2 * COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + 13 * VARINT_MAX_SIZE
+    CELL_MAX_ENCODED_SIZE = 2 * COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + 13 * VARINT_MAX_SIZE +
+                            LINEAGE_MAX_ENCODED_SIZE
 };
 
 uint8_t *cell_encode(uint8_t *out, const Cell *cell, CellBase *base);

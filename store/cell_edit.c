@@ -2,6 +2,7 @@
 
 #include "store/garbage.h"
 #include "store/history.h"
+#include "store/journal/lineage.h"
 #include "store/timestamp.h"
 
 void cell_forget_origin(Txn *txn, Cell *cell) {
@@ -76,6 +77,7 @@ static bool restore_from_backup(RowEdit *edit, Cell *cell) {
     }
     cell->timestamp = backup.timestamp;
     cell->value = backup.value;
+    cell->lineage = backup.lineage;
     cell->history = backup.history;
     value_retain(row_edit_txn(edit), &cell->value);
     backup.history = (History){0};
@@ -91,8 +93,12 @@ static bool inherit_versions(RowEdit *edit, const Predecessor *predecessor, Cell
     if (!has_inherited) {
         has_inherited = restore_from_backup(edit, cell);
     }
-    /* A read of the past must not show the inherited versions while the column had no cell. */
-    edit->moves_cells |= has_inherited;
+    if (has_inherited) {
+        /* A read of the past must not show these versions while the column had no cell. */
+        edit->moves_cells = true;
+        cell->position = row_edit_txn(edit)->position;
+        lineages_arrive(edit, cell, NULL);
+    }
     return has_inherited;
 }
 
@@ -124,7 +130,7 @@ static bool refuse_vanishing(Txn *txn, const Cell *cell, Millis timestamp) {
 
 static void remove_older(RowEdit *edit, Cell *cell, Millis timestamp) {
     Txn *txn = row_edit_txn(edit);
-    Version removed;
+    TracedVersion removed;
     if (history_has(txn, &cell->history, timestamp) &&
         history_take(txn, &cell->history, timestamp, &edit->arena, &removed)) {
         value_release(txn, &removed.value);
@@ -141,11 +147,43 @@ static bool replaces_current(const Txn *txn, const Cell *cell, const Put *put) {
     return put->coalesces && timestamp_is_fresh(txn, cell->timestamp);
 }
 
+/*
+ * Whether the put keeps the data of the cell's value. An overwrite does if it writes the same
+ * value, or starts with one so large that this can be no chance.
+ */
+static bool continues_value(Txn *txn, const Value *old, const Put *put) {
+    Value start = *old;
+    if (old->size == 0 || old->size > put->value.size) {
+        return false;
+    }
+    if (put->is_edit) {
+        /* HBase's append goes before the newline that ends a text. */
+        start.size--;
+    } else if (old->blob == 0 && old->size != put->value.size) {
+        return false;
+    }
+    return value_starts_with(txn, &put->value, &start);
+}
+
+static Lineage lineage_of_put(RowEdit *edit, const Cell *cell, const Put *put) {
+    if (lineage_is_stored(put->lineage) || !table_tracks_lineages(edit->row.table)) {
+        return put->lineage;
+    }
+    Txn *txn = row_edit_txn(edit);
+    if (!txn_ok(txn)) {
+        return (Lineage){0};
+    }
+    bool continues = continues_value(txn, &cell->value, put);
+    /* A damaged value must stay replaceable. */
+    txn_forgive_damage(txn);
+    return continues ? lineage_to_carry(&edit->row, cell) : (Lineage){0};
+}
+
 /* Adds a version to a cell that has some. Returns whether it became the current one. */
 static bool add_version(RowEdit *edit, Cell *cell, const Put *put) {
     Txn *txn = row_edit_txn(edit);
     bool replaces = replaces_current(txn, cell, put);
-    Version version = {put->timestamp, put->value};
+    TracedVersion version = {put->timestamp, put->value, put->lineage};
     if (put->timestamp == TIMESTAMP_NONE) {
         version.timestamp =
             replaces ? MAX(txn->now, cell->timestamp) : timestamp_after(txn, cell->timestamp);
@@ -159,9 +197,13 @@ static bool add_version(RowEdit *edit, Cell *cell, const Put *put) {
     }
     bool is_current = version.timestamp >= cell->timestamp;
     if (is_current) {
-        Version displaced = {cell->timestamp, cell->value};
-        cell->timestamp = version.timestamp;
-        cell->value = version.value;
+        TracedVersion displaced = cell_version(cell);
+        if (!replaces) {
+            displaced.lineage = lineage_for_history(&edit->row, cell);
+        }
+        version.lineage = lineage_of_put(edit, cell, put);
+        cell_set_version(cell, &version);
+        cell->position = txn->position;
         version = displaced;
     }
     if (is_current && replaces) {
@@ -216,6 +258,8 @@ static bool put_into(RowEdit *edit, const KnownColumn *column, const Put *put, c
     if (!has_versions) {
         cell.timestamp = ordinary ? txn->now : put->timestamp;
         cell.value = put->value;
+        cell.lineage = put->lineage;
+        cell.position = txn->position;
     }
     if (!has_versions || add_version(edit, &cell, put)) {
         cell.mtime = put->mtime;
@@ -247,6 +291,7 @@ bool cell_put_first(RowEdit *edit, const KnownColumn *column, Bytes value) {
     cell->origin = BYTES_EMPTY;
     cell->position = 0;
     cell->was_moved = false;
+    cell->lineage = (Lineage){0};
     if (value.size > VALUE_INLINE_SIZE) {
         cell->value = value_make(edit->row.table, value);
         value_retain(txn, &cell->value);
@@ -259,6 +304,7 @@ bool cell_append(RowEdit *edit, const KnownColumn *column, Bytes more, const Put
     bool found = cell_tidy(edit, column->key, &cell);
     Put longer = *put;
     longer.coalesces = true;
+    longer.is_edit = true;
     longer.keep_expiry = put->expires == TIME_NEVER;
     longer.value =
         value_append(edit->row.table, found ? &cell.value : &(Value){0}, more, &edit->arena);
@@ -282,7 +328,7 @@ bool cell_remove_version(RowEdit *edit, Bytes column, Millis timestamp) {
     if (!cell_tidy(edit, column, &cell)) {
         return false;
     }
-    Version next;
+    TracedVersion next;
     if (timestamp != cell.timestamp) {
         if (!history_has(txn, &cell.history, timestamp)) {
             return false;
@@ -290,8 +336,8 @@ bool cell_remove_version(RowEdit *edit, Bytes column, Millis timestamp) {
         remove_older(edit, &cell, timestamp);
     } else if (history_take(txn, &cell.history, timestamp, &edit->arena, &next)) {
         value_release(txn, &cell.value);
-        cell.timestamp = next.timestamp;
-        cell.value = next.value;
+        next.lineage = lineage_from_history(&edit->row, &cell, &next);
+        cell_set_version(&cell, &next);
         cell.mtime = MTIME_UNSET;
     } else {
         return cell_remove(edit, column);

@@ -18,6 +18,8 @@ typedef struct {
     bool lacks_room;
     /* A caller is waiting for the work, so even garbage that is held back is deleted now. */
     bool hurries;
+    /* How many entries the pass has looked at and left in place, where the work counts them. */
+    uint64_t kept;
     bool has_reclaimed;
     bool finished;
 } ChoreStep;

@@ -3,6 +3,7 @@
 #include "store/bloom.h"
 #include "store/cell_edit.h"
 #include "store/history.h"
+#include "store/journal/family_ttl.h"
 #include "store/journal/recorder.h"
 #include "store/journal/setup.h"
 #include "store/row.h"
@@ -279,18 +280,20 @@ static void remove_cells(Table *table, Bytes name) {
     }
 }
 
-static bool undeclare(Table *table, Bytes name) {
+static bool undeclare(Table *table, Bytes name, const Family *heir) {
     Schema *draft = table_draft_schema(table);
     Family *family = draft_family(draft, name);
+    family_ttl_note_end(table, draft, family, heir);
     family->declared = false;
     if (table_stores_rows(table)) {
         end_policy(table, family, true);
     }
     remove_unused_families(draft);
+    journal_follow_ttls(table, draft);
     return table_save_schema(table, draft);
 }
 
-bool family_drop(Table *table, Bytes name) {
+bool family_drop_renamed(Table *table, Bytes name, Bytes new_name) {
     if (schema_family(table->schema, name) == NULL) {
         return error_set_quiet(table->txn->error, ENOENT);
     }
@@ -299,7 +302,11 @@ bool family_drop(Table *table, Bytes name) {
     } else if (table_stores_rows(table)) {
         recorder_note_unrecorded_loss(table);
     }
-    return undeclare(table, name);
+    return undeclare(table, name, schema_family(table->schema, new_name));
+}
+
+bool family_drop(Table *table, Bytes name) {
+    return family_drop_renamed(table, name, BYTES_EMPTY);
 }
 
 static bool is_of_family(G_GNUC_UNUSED Txn *txn, const Cell *cell, const void *context) {
@@ -317,7 +324,7 @@ bool family_remove(Table *table, Bytes name) {
     if (schema_family(table->schema, name) == NULL) {
         return error_set_quiet(table->txn->error, ENOENT);
     }
-    return undeclare(table, name);
+    return undeclare(table, name, NULL);
 }
 
 void families_forget_past_policies(Table *table) {

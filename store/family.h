@@ -40,6 +40,9 @@ bool table_unset(Table *table, Bytes family, Setting setting);
 /* Removes the family with all its cells, at once. */
 bool family_drop(Table *table, Bytes name);
 
+/* The same as the last step of a rename. The new family's TTLs then cover the old one's past. */
+bool family_drop_renamed(Table *table, Bytes name, Bytes new_name);
+
 /* Refuses a family that has cells. */
 bool family_remove(Table *table, Bytes name);
 

@@ -1,6 +1,6 @@
 /*
- * A version's record is its value, then the journal position at which it joined the history, if
- * any.
+ * A version's record is its value, then the journal position at which it joined the history, and
+ * then its lineage. It ends early if it has no lineage, or neither.
  */
 #include "store/history.h"
 
@@ -23,34 +23,70 @@ static EngineScan *scan_stored(Txn *txn, const History *history, VersionRange ra
     return engine_scan(txn->engine, &keys);
 }
 
-bool history_decode(Txn *txn, Bytes key, Bytes record, Version *version) {
+static bool decode_version(Txn *txn, Bytes key, Bytes record, TracedVersion *version,
+                           Position *since) {
     Decoder decoder = decoder_of(record);
     uint64_t timestamp = key_number_at(key, ID_KEY_SIZE);
     version->timestamp = (Millis)timestamp;
     version->value = decode_value(&decoder);
+    *since =
+        decoder.left > 0 ? position_at_distance(decode_varint(&decoder), version->timestamp) : 0;
+    version->lineage =
+        decoder.left > 0 ? decode_lineage(&decoder, version->timestamp) : (Lineage){0};
     return (!decoder.overrun && timestamp < TIMESTAMP_LIMIT) || txn_damaged(txn, "a version");
 }
 
-static Position since_of(Bytes record, Millis timestamp) {
-    Decoder decoder = decoder_of(record);
-    decode_value(&decoder);
-    return decoder.left > 0 ? position_at_distance(decode_varint(&decoder), timestamp) : 0;
+bool history_decode(Txn *txn, Bytes key, Bytes record, Version *version) {
+    TracedVersion stored;
+    Position since = 0;
+    bool is_sound = decode_version(txn, key, record, &stored, &since);
+    *version = (Version){stored.timestamp, stored.value};
+    return is_sound;
+}
+
+enum {
+    VERSION_MAX_ENCODED_SIZE = VALUE_MAX_ENCODED_SIZE + VARINT_MAX_SIZE + LINEAGE_MAX_ENCODED_SIZE
+};
+
+static Bytes encode_version(uint8_t *record, const TracedVersion *version, Position since) {
+    uint8_t *end = encode_value(record, &version->value);
+    if (since != 0 || lineage_is_stored(version->lineage)) {
+        end = encode_varint(end, position_distance(since, version->timestamp));
+    }
+    if (lineage_is_stored(version->lineage)) {
+        end = encode_lineage(end, version->lineage, version->timestamp);
+    }
+    return bytes_of(record, (size_t)(end - record));
+}
+
+void history_rewrite(Txn *txn, const History *history, const TracedVersion *version,
+                     Position since) {
+    uint8_t record[VERSION_MAX_ENCODED_SIZE];
+    Key key;
+    txn_put(txn, key_of_version(&key, history, version->timestamp),
+            encode_version(record, version, since));
+}
+
+EngineScan *history_scan_from(Txn *txn, const History *history, Millis low) {
+    return scan_stored(txn, history, (VersionRange){low, TIME_NEVER, false});
 }
 
 EngineScan *history_scan_all(Txn *txn, uint64_t history, Millis end, bool newest_first) {
     return scan_stored(txn, &(History){.id = history}, (VersionRange){0, end, newest_first});
 }
 
-bool history_scan_next(Txn *txn, EngineScan *scan, Version *version, Position *since) {
+bool history_scan_next(Txn *txn, EngineScan *scan, TracedVersion *version, Position *since) {
     Bytes key;
     Bytes record;
-    if (scan == NULL || !engine_next(scan, &key, &record) ||
-        !history_decode(txn, key, record, version)) {
-        return false;
-    }
-    *since = since_of(record, version->timestamp);
-    return true;
+    return scan != NULL && engine_next(scan, &key, &record) &&
+           decode_version(txn, key, record, version, since);
 }
+
+typedef struct {
+    uint64_t history;
+    Position since;
+    TracedVersion version;
+} LostVersion;
 
 struct LostVersions {
     GArray *notes;
@@ -64,14 +100,13 @@ static void note_lost(Txn *txn, const History *history, Millis timestamp) {
     LostVersion lost = {.history = history->id};
     if (!txn->notes_lost_versions ||
         !engine_get(txn->engine, key_of_version(&key, history, timestamp), &record) ||
-        !history_decode(txn, key_bytes(&key), record, &lost.version)) {
+        !decode_version(txn, key_bytes(&key), record, &lost.version, &lost.since)) {
         return;
     }
     if (txn->lost_versions == NULL) {
         txn->lost_versions = g_new0(LostVersions, 1);
         txn->lost_versions->notes = g_array_new(FALSE, FALSE, sizeof(LostVersion));
     }
-    lost.since = since_of(record, timestamp);
     value_copy_to(&txn->lost_versions->values, &lost.version.value);
     g_array_append_val(txn->lost_versions->notes, lost);
 }
@@ -97,9 +132,8 @@ void history_sort_lost(Txn *txn, size_t first) {
     }
 }
 
-const LostVersion *history_lost_of(const Txn *txn, size_t first, uint64_t history, size_t *count) {
-    size_t end = history_lost_count(txn);
-    for (size_t high = end; first < high;) {
+static size_t first_note_of(const Txn *txn, size_t first, uint64_t history) {
+    for (size_t high = history_lost_count(txn); first < high;) {
         size_t middle = first + (high - first) / 2;
         if (lost_at(txn, middle)->history < history) {
             first = middle + 1;
@@ -107,11 +141,36 @@ const LostVersion *history_lost_of(const Txn *txn, size_t first, uint64_t histor
             high = middle;
         }
     }
-    *count = 0;
-    while (first + *count < end && lost_at(txn, first + *count)->history == history) {
-        (*count)++;
+    return first;
+}
+
+LostScan lost_scan_open(Txn *txn, size_t first, const Cell *before, const Cell *after) {
+    uint64_t history = before->history.id;
+    LostScan scan = {txn, history, first_note_of(txn, first, history), NULL};
+    /* A history that the cell has given up is still stored, as garbage or under another name. */
+    if (after == NULL || after->history.id != history) {
+        scan.given_up = history_scan_all(txn, history, TIME_NEVER, false);
     }
-    return *count > 0 ? lost_at(txn, first) : NULL;
+    return scan;
+}
+
+bool lost_scan_next(LostScan *scan, TracedVersion *version, Position *since) {
+    Txn *txn = scan->txn;
+    if (scan->next_note < history_lost_count(txn) &&
+        lost_at(txn, scan->next_note)->history == scan->history) {
+        const LostVersion *lost = lost_at(txn, scan->next_note++);
+        *version = lost->version;
+        *since = lost->since;
+        return true;
+    }
+    if (scan->given_up == NULL || !txn_step(txn)) {
+        return false;
+    }
+    return history_scan_next(txn, scan->given_up, version, since);
+}
+
+void lost_scan_close(LostScan *scan) {
+    g_clear_pointer(&scan->given_up, engine_scan_close);
 }
 
 void history_forget_lost(Txn *txn, size_t first) {
@@ -132,12 +191,13 @@ void history_free_lost(Txn *txn) {
     }
 }
 
-static bool next_stored(Txn *txn, EngineScan *scan, Version *version) {
+static bool next_stored(Txn *txn, EngineScan *scan, TracedVersion *version) {
     Position since = 0;
     return history_scan_next(txn, scan, version, &since);
 }
 
-static bool first_stored(Txn *txn, const History *history, VersionRange range, Version *version) {
+static bool first_stored(Txn *txn, const History *history, VersionRange range,
+                         TracedVersion *version) {
     g_autoptr(EngineScan) scan = scan_stored(txn, history, range);
     return next_stored(txn, scan, version);
 }
@@ -156,7 +216,7 @@ static History pass_unkept(Txn *txn, const Cell *cell, bool delete) {
         return kept;
     }
     g_autoptr(EngineScan) scan = scan_stored(txn, &kept, ALL_VERSIONS(false));
-    Version version;
+    TracedVersion version;
     for (; kept.count > 0 && next_stored(txn, scan, &version); kept.count--) {
         if (is_kept(txn, cell, kept.count, version.timestamp)) {
             kept.oldest = version.timestamp;
@@ -202,7 +262,9 @@ VersionScan version_scan_open(Txn *txn, const Cell *cell, VersionRange range) {
 
 bool version_scan_next(VersionScan *scan, Version *version) {
     if (!(scan->newest_first && scan->current_is_due)) {
-        if (next_stored(scan->txn, scan->older, version)) {
+        TracedVersion stored;
+        if (next_stored(scan->txn, scan->older, &stored)) {
+            *version = (Version){stored.timestamp, stored.value};
             return true;
         }
         version_scan_close(scan);
@@ -244,13 +306,9 @@ bool history_has(Txn *txn, const History *history, Millis timestamp) {
     return get_stored(txn, history, timestamp, &version);
 }
 
-void history_add(Txn *txn, History *history, const Version *version, Bytes near) {
-    uint8_t record[VALUE_MAX_ENCODED_SIZE + VARINT_MAX_SIZE];
-    uint8_t *end = encode_value(record, &version->value);
-    if (txn->position != 0) {
-        end = encode_varint(end, position_distance(txn->position, version->timestamp));
-    }
-    size_t size = (size_t)(end - record);
+void history_add(Txn *txn, History *history, const TracedVersion *version, Bytes near) {
+    uint8_t space[VERSION_MAX_ENCODED_SIZE];
+    Bytes record = encode_version(space, version, txn->position);
     Version replaced;
     if (get_stored(txn, history, version->timestamp, &replaced)) {
         note_lost(txn, history, version->timestamp);
@@ -262,10 +320,10 @@ void history_add(Txn *txn, History *history, const Version *version, Bytes near)
         history->oldest = MIN(history->oldest, version->timestamp);
     }
     Key key;
-    txn_put(txn, key_of_version(&key, history, version->timestamp), bytes_of(record, size));
+    txn_put(txn, key_of_version(&key, history, version->timestamp), record);
 }
 
-bool history_take(Txn *txn, History *history, Millis time, Arena *arena, Version *version) {
+bool history_take(Txn *txn, History *history, Millis time, Arena *arena, TracedVersion *version) {
     if (!first_stored(txn, history, (VersionRange){0, time + 1, true}, version)) {
         return false;
     }
@@ -273,7 +331,7 @@ bool history_take(Txn *txn, History *history, Millis time, Arena *arena, Version
     note_lost(txn, history, version->timestamp);
     Key key;
     txn_delete(txn, key_of_version(&key, history, version->timestamp));
-    Version oldest;
+    TracedVersion oldest;
     history->count--;
     if (history->count == 0) {
         *history = (History){0};
@@ -287,7 +345,7 @@ bool history_take(Txn *txn, History *history, Millis time, Arena *arena, Version
 bool history_recount(Txn *txn, History *history, Millis end) {
     *history = (History){.id = history->id};
     g_autoptr(EngineScan) scan = scan_stored(txn, history, ALL_VERSIONS(true));
-    Version version;
+    TracedVersion version;
     while (txn_step(txn) && next_stored(txn, scan, &version)) {
         if (version.timestamp >= end) {
             return false;

@@ -8,6 +8,24 @@ typedef struct {
     Value value;
 } Version;
 
+/* A version as it is stored, for the code that edits cells and for the journal. */
+typedef struct {
+    Millis timestamp;
+    Value value;
+    Lineage lineage;
+} TracedVersion;
+
+static inline TracedVersion cell_version(const Cell *cell) {
+    return (TracedVersion){cell->timestamp, cell->value, cell->lineage};
+}
+
+/* Makes the version the cell's current one. */
+static inline void cell_set_version(Cell *cell, const TracedVersion *version) {
+    cell->timestamp = version->timestamp;
+    cell->value = version->value;
+    cell->lineage = version->lineage;
+}
+
 /* How many versions of a live cell are kept, counting the current one, and the oldest timestamp. */
 typedef struct {
     uint64_t count;
@@ -55,10 +73,10 @@ bool history_has(Txn *txn, const History *history, Millis timestamp);
  * Adds a version, replacing any with the same timestamp. A new history's id is placed near the key
  * `near`.
  */
-void history_add(Txn *txn, History *history, const Version *version, Bytes near);
+void history_add(Txn *txn, History *history, const TracedVersion *version, Bytes near);
 
 /* Takes out the newest stored version that is no later than `time`, copied to `arena`. */
-bool history_take(Txn *txn, History *history, Millis time, Arena *arena, Version *version);
+bool history_take(Txn *txn, History *history, Millis time, Arena *arena, TracedVersion *version);
 
 /* Counts the stored versions anew. True if there are some, and all are before the time `end`. */
 bool history_recount(Txn *txn, History *history, Millis end);
@@ -73,24 +91,34 @@ bool history_decode(Txn *txn, Bytes key, Bytes record, Version *version);
 
 /* Every stored version before the timestamp `end`, kept or not. */
 EngineScan *history_scan_all(Txn *txn, uint64_t history, Millis end, bool newest_first);
-bool history_scan_next(Txn *txn, EngineScan *scan, Version *version, Position *since);
+/* The same from the timestamp `low` on, oldest first. */
+EngineScan *history_scan_from(Txn *txn, const History *history, Millis low);
+bool history_scan_next(Txn *txn, EngineScan *scan, TracedVersion *version, Position *since);
+
+/* Stores a version of the history again, with another lineage. */
+void history_rewrite(Txn *txn, const History *history, const TracedVersion *version,
+                     Position since);
 
 /*
- * A version that was deleted from a history. Such versions are noted while the transaction's
- * `notes_lost_versions` is set.
- */
-typedef struct {
-    uint64_t history;
-    Position since;
-    Version version;
-} LostVersion;
-
-/*
- * A row edit saves history_lost_count at its start as `first`. The notes from that index on belong
- * to the edit, which forgets them when it ends.
+ * Versions that are deleted from a history are noted while the transaction's `notes_lost_versions`
+ * is set. A row edit saves history_lost_count at its start as `first`. The notes from that index on
+ * belong to the edit, which forgets them when it ends.
  */
 size_t history_lost_count(const Txn *txn);
 void history_sort_lost(Txn *txn, size_t first);
-const LostVersion *history_lost_of(const Txn *txn, size_t first, uint64_t history, size_t *count);
 void history_forget_lost(Txn *txn, size_t first);
 void history_free_lost(Txn *txn);
+
+/* Gives the older versions that an edit has taken from one cell. */
+typedef struct {
+    Txn *txn;
+    uint64_t history;
+    size_t next_note;
+    EngineScan *given_up;
+} LostScan;
+
+/* `after` is the cell that replaces the stored one, or NULL. The edit's notes must be sorted. */
+LostScan lost_scan_open(Txn *txn, size_t first, const Cell *before, const Cell *after);
+bool lost_scan_next(LostScan *scan, TracedVersion *version, Position *since);
+void lost_scan_close(LostScan *scan);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LostScan, lost_scan_close)

@@ -2,6 +2,8 @@
 
 #include "store/cell_edit.h"
 #include "store/history.h"
+#include "store/journal/lineage.h"
+#include "store/journal/recorder.h"
 
 /* A family that the move itself declares keeps as many versions as the source's does. */
 static bool use_column(Table *table, Bytes key, const Family *source, KnownColumn *column) {
@@ -16,17 +18,19 @@ static bool use_column(Table *table, Bytes key, const Family *source, KnownColum
 
 /* Stores a tidied cell and its history in an unused column, under that column's policy. */
 static void put_moved_cell(RowEdit *edit, Cell *cell, const KnownColumn *column,
-                           const Table *source) {
+                           const Row *source) {
     Txn *txn = row_edit_txn(edit);
+    CellPlace from = cell_place(source, cell->column.key);
     edit->moves_cells = true;
     if (column_is_loose(column->key)) {
         if (!cell_is_loose(cell)) {
             cell->origin = cell->column.key;
         }
         cell->column = (KnownColumn){.key = column->key, .family = cell->column.family};
-        if (source != edit->row.table) {
+        if (source->table != edit->row.table) {
             cell_forget_origin(txn, cell);
         }
+        lineages_arrive(edit, cell, &from);
     } else {
         cell->origin = BYTES_EMPTY;
         cell->column = *column;
@@ -37,18 +41,42 @@ static void put_moved_cell(RowEdit *edit, Cell *cell, const KnownColumn *column,
                 "%s is older than the TTL of its new family, and would vanish; copy it instead",
                 COLUMN_SHOWN(column->key));
         }
+        lineages_arrive(edit, cell, &from);
         history_trim(txn, cell);
     }
     row_edit_set(edit, cell);
 }
 
-static void place_cell(RowEdit *edit, Cell *cell, Bytes key, const Table *source,
+/* Makes the cell's value the newest version of a column. Its older versions stay behind. */
+static void put_moved_value(RowEdit *edit, const Cell *cell, const KnownColumn *column,
+                            const Row *source, const Predecessor *predecessor) {
+    Put put = PUT_ORDINARY;
+    put.value = cell->value;
+    put.lineage = cell->lineage;
+    put.id = cell->id;
+    put.predecessor = predecessor;
+    put.mtime = cell->mtime;
+    put.expires = cell->expires;
+    put.keep_expiry = cell->expires == TIME_NEVER;
+    cell_put(edit, column, &put);
+    Cell arrived;
+    if (lineage_is_stored(cell->lineage) && row_edit_after(edit, column->key, &arrived)) {
+        CellPlace from = cell_place(source, cell->column.key);
+        arrived.history = (History){0};
+        lineages_arrive(edit, &arrived, &from);
+    }
+    cell_release(row_edit_txn(edit), cell);
+}
+
+static void place_cell(RowEdit *edit, Cell *cell, Bytes key, const Row *source,
                        const Predecessor *predecessor) {
     Txn *txn = row_edit_txn(edit);
     KnownColumn column;
     if (!use_column(edit->row.table, key, cell->column.family, &column)) {
         return;
     }
+    recorder_note_move(edit->row.table, source->table);
+    lineages_pack(source, cell);
     Cell target;
     /* cell_remove ignores an expired file, so it is tidied first to release its value. */
     if (column_is_loose(key) && cell_tidy(edit, key, &target)) {
@@ -61,15 +89,7 @@ static void place_cell(RowEdit *edit, Cell *cell, Bytes key, const Table *source
     if (column_is_loose(key) || (is_free && has_history && !has_predecessor)) {
         put_moved_cell(edit, cell, &column, source);
     } else {
-        Put put = PUT_ORDINARY;
-        put.value = cell->value;
-        put.id = cell->id;
-        put.predecessor = predecessor;
-        put.mtime = cell->mtime;
-        put.expires = cell->expires;
-        put.keep_expiry = cell->expires == TIME_NEVER;
-        cell_put(edit, &column, &put);
-        cell_release(txn, cell);
+        put_moved_value(edit, cell, &column, source, predecessor);
     }
     row_edit_set_mtime(edit, txn->clock);
 }
@@ -84,7 +104,7 @@ bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to) {
         return error_set_quiet(row_edit_txn(edit)->error, ENOENT);
     }
     row_edit_unset(edit, &cell);
-    place_cell(edit, &cell, to, edit->row.table, NULL);
+    place_cell(edit, &cell, to, &edit->row, NULL);
     return txn_ok(row_edit_txn(edit));
 }
 
@@ -105,7 +125,7 @@ bool move_cell(const Place *from, const Place *to, const Predecessor *predecesso
     row_edit_unset(&source, &cell);
     row_edit_set_mtime(&source, txn->clock);
     if (same_row(from, to)) {
-        place_cell(&source, &cell, to->column, from->table, predecessor);
+        place_cell(&source, &cell, to->column, &source.row, predecessor);
         return row_edit_finish(&source);
     }
     row_edit_finish(&source);
@@ -113,7 +133,7 @@ bool move_cell(const Place *from, const Place *to, const Predecessor *predecesso
     if (!row_edit_begin(&target, to->table, to->row)) {
         return error_set_quiet(txn->error, ENOENT);
     }
-    place_cell(&target, &cell, to->column, from->table, predecessor);
+    place_cell(&target, &cell, to->column, &source.row, predecessor);
     return row_edit_finish(&target);
 }
 
@@ -139,6 +159,8 @@ typedef struct {
     GArray *cells;     /* of Cell: the live ones to write anew */
     GString *segments; /* the keys of the segments that held `cells`, as counted strings */
     bool keeps_segments;
+    /* Each cell has to take its lineage along, so none can stay as it is stored. */
+    bool rewrites_all;
     /* The family of the last cell that was looked at, in each table. */
     const Family *source_family;
     const Family *target_family;
@@ -154,7 +176,7 @@ static bool has_no_deadlines(const Family *family) {
  */
 static bool cell_stays(RowMove *move, const Cell *cell) {
     const Family *family = cell->column.family;
-    if (family == NULL || cell_is_loose(cell) ||
+    if (move->rewrites_all || family == NULL || cell_is_loose(cell) ||
         cell_fate(cell, move->target->txn->now) != FATE_LIVE) {
         return false;
     }
@@ -274,7 +296,8 @@ static void rewrite_cells(const RowMove *move, RowEdit *target) {
         Cell *cell = &g_array_index(move->cells, Cell, i);
         KnownColumn column;
         if (use_column(move->target, cell->column.key, cell->column.family, &column)) {
-            put_moved_cell(target, cell, &column, move->source->row.table);
+            lineages_pack(&move->source->row, cell);
+            put_moved_cell(target, cell, &column, &move->source->row);
         }
     }
 }
@@ -290,9 +313,14 @@ bool move_row(const Place *from, const Place *to) {
     }
     g_autoptr(GArray) cells = g_array_new(FALSE, FALSE, sizeof(Cell));
     g_autoptr(GString) segments = g_string_new(NULL);
-    RowMove move = {.source = &source, .target = to->table, .cells = cells, .segments = segments};
+    RowMove move = {.source = &source,
+                    .target = to->table,
+                    .cells = cells,
+                    .segments = segments,
+                    .rewrites_all = table_tracks_lineages(from->table)};
     /* A sweep may be past the new key already, so during one the cells are tidied as they move. */
-    bool as_stored = from->table == to->table && !from->table->schema->sweeping;
+    bool as_stored =
+        from->table == to->table && !from->table->schema->sweeping && !move.rewrites_all;
     if (!as_stored && source.row.wide) {
         take_cells_of_segments(&move);
     } else if (!as_stored) {
@@ -309,6 +337,7 @@ bool move_row(const Place *from, const Place *to) {
     target.row.key = to->row;
     target.exists = target.changed = true;
     if (!as_stored) {
+        recorder_note_move(to->table, from->table);
         rewrite_cells(&move, &target);
     }
     return row_edit_finish(&target);

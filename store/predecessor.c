@@ -4,6 +4,7 @@
 #include "store/cell_edit.h"
 #include "store/garbage.h"
 #include "store/history.h"
+#include "store/journal/lineage.h"
 #include "store/pin.h"
 
 struct Predecessor {
@@ -13,7 +14,7 @@ struct Predecessor {
     /* The old cell's versions. `family` is 0 if there are none to keep. */
     uint64_t family;
     uint64_t family_epoch;
-    Version newest;
+    TracedVersion newest;
     uint64_t history; /* the history's id, or 0 */
 
     /* Where a rename has taken the cell. `table` is 0 after a removal. */
@@ -50,7 +51,8 @@ Predecessor *predecessor_note(RowEdit *edit, Bytes column) {
     }
     predecessor->family = family->id;
     predecessor->family_epoch = family->epoch;
-    predecessor->newest = (Version){cell.timestamp, cell.value};
+    predecessor->newest = cell_version(&cell);
+    predecessor->newest.lineage = lineage_for_history(&edit->row, &cell);
     predecessor->newest.value.data =
         cell.value.blob == 0 ? g_memdup2(cell.value.data, (size_t)cell.value.size) : NULL;
     predecessor->history = cell.history.id;
@@ -150,7 +152,7 @@ static History take_history_from_garbage(const Predecessor *predecessor, Txn *tx
 bool predecessor_hand_over(const Predecessor *predecessor, RowEdit *edit, Cell *cell) {
     Txn *txn = row_edit_txn(edit);
     const Family *family = cell->column.family;
-    const Version *newest = &predecessor->newest;
+    const TracedVersion *newest = &predecessor->newest;
     /* What a change of the family's settings would have trimmed must not return. */
     if (family == NULL || family->id != predecessor->family ||
         family->epoch != predecessor->family_epoch ||
@@ -160,8 +162,7 @@ bool predecessor_hand_over(const Predecessor *predecessor, RowEdit *edit, Cell *
     if (newest->value.blob != 0 && !blob_is_intact(txn, newest->value.blob)) {
         return false;
     }
-    cell->timestamp = newest->timestamp;
-    cell->value = newest->value;
+    cell_set_version(cell, newest);
     value_retain(txn, &cell->value);
     if (!take_history_from_renamed(predecessor, edit, &cell->history)) {
         cell->history = take_history_from_garbage(predecessor, txn);

@@ -25,6 +25,9 @@ typedef enum {
     SECTION_JOURNAL = 2,
     /* For each family in order: expired before, lifted at */
     SECTION_LIFTED_TTLS = 4,
+    /* has foreign values, count, then each: name, ended, heir, TTL at the drop, TTL, expired
+       before, lifted at */
+    SECTION_FORMER_FAMILIES = 8,
     /* The key's name, count, then each column's key */
     SECTION_IMPORTED_NAMES = 1,
     /* Empty. It says that every column has a code. */
@@ -80,6 +83,21 @@ static void encode_journal(const SchemaJournal *journal, GString *section) {
     }
 }
 
+static void encode_former_families(const SchemaJournal *journal, GString *section) {
+    buffer_add_varint(section, journal->has_foreign_values);
+    buffer_add_varint(section, journal->former_family_count);
+    for (size_t i = 0; i < journal->former_family_count; i++) {
+        const FormerFamily *former = &journal->former_families[i];
+        buffer_add_string(section, former->name);
+        buffer_add_varint(section, former->ended);
+        buffer_add_varint(section, former->heir);
+        buffer_add_varint(section, (uint64_t)former->ttl_at_drop);
+        buffer_add_varint(section, (uint64_t)former->ttl.duration);
+        buffer_add_varint(section, (uint64_t)former->ttl.expired_before);
+        buffer_add_varint(section, former->ttl.lifted_at);
+    }
+}
+
 /* Appends `section` to the record, and empties it for reuse. */
 static void add_section(GString *record, Section tag, GString *section) {
     buffer_add_varint(record, tag);
@@ -97,6 +115,11 @@ static void encode_sections(const Schema *schema, GString *record) {
         buffer_add_varint(section, schema->families[i].lifted_at);
     }
     add_section(record, SECTION_LIFTED_TTLS, section);
+
+    if (schema->journal.has_foreign_values || schema->journal.former_family_count > 0) {
+        encode_former_families(&schema->journal, section);
+        add_section(record, SECTION_FORMER_FAMILIES, section);
+    }
 
     buffer_add_string(section, schema->imported_key);
     buffer_add_varint(section, schema->imported_column_count);
@@ -234,6 +257,23 @@ static void decode_lifted_ttls(Decoder *decoder, Schema *schema) {
     }
 }
 
+static void decode_former_families(Decoder *decoder, Schema *schema) {
+    SchemaJournal *journal = &schema->journal;
+    journal->has_foreign_values = decode_varint(decoder) != 0;
+    journal->former_families =
+        decode_array(decoder, schema, sizeof(FormerFamily), &journal->former_family_count);
+    for (size_t i = 0; i < journal->former_family_count; i++) {
+        FormerFamily *former = &journal->former_families[i];
+        former->name = decode_bytes(decoder, decode_below(decoder, NAME_MAX_SIZE + 1));
+        former->ended = decode_varint(decoder);
+        former->heir = decode_varint(decoder);
+        former->ttl_at_drop = decode_time(decoder);
+        former->ttl.duration = decode_time(decoder);
+        former->ttl.expired_before = decode_time(decoder);
+        former->ttl.lifted_at = decode_varint(decoder);
+    }
+}
+
 static void decode_imported_names(Decoder *decoder, Schema *schema) {
     schema->imported_key = decode_string(decoder);
     schema->imported_columns =
@@ -253,6 +293,8 @@ static void decode_sections(Decoder *decoder, Schema *schema) {
             decode_journal(&section, schema);
         } else if (tag == SECTION_LIFTED_TTLS) {
             decode_lifted_ttls(&section, schema);
+        } else if (tag == SECTION_FORMER_FAMILIES) {
+            decode_former_families(&section, schema);
         } else if (tag == SECTION_IMPORTED_NAMES) {
             decode_imported_names(&section, schema);
         } else if (tag == SECTION_ALL_CODED) {

@@ -39,6 +39,24 @@ typedef struct {
     Position lifted_at;
 } Family;
 
+/* A family's TTL, and what its earlier ones have taken. The fields are as in a Family. */
+typedef struct {
+    Millis duration; /* 0 for none */
+    Millis expired_before;
+    Position lifted_at;
+} FamilyTtl;
+
+/* A family that was renamed or dropped, whose values a journal may still have. */
+typedef struct {
+    Bytes name;
+    Position ended;
+    /* The id of the family that its renames have led to, which may be itself and may have gone. */
+    uint64_t heir;
+    /* The TTL that it or its heir was dropped with, which nothing lifts; or 0. */
+    Millis ttl_at_drop;
+    FamilyTtl ttl;
+} FormerFamily;
+
 /* A column, with what the schema says about it. */
 typedef struct {
     Bytes key;
@@ -77,8 +95,8 @@ typedef struct {
     Millis taken;
     Millis expires; /* or TIME_NEVER */
     /*
-     * The settings and families that the table had at the snapshot, encoded as alterations from
-     * that state to an empty schema.
+     * The settings, families and indexes that the table had at the snapshot, encoded as alterations
+     * from that state to an empty schema.
      */
     Bytes settings;
 } TableSnapshot;
@@ -98,6 +116,10 @@ typedef struct {
     Position last_position;
     TableSnapshot *snapshots; /* sorted by name */
     size_t snapshot_count;
+    FormerFamily *former_families; /* oldest first */
+    size_t former_family_count;
+    /* Values have been moved here of which another table's journal has copies. */
+    bool has_foreign_values;
 } SchemaJournal;
 
 typedef struct {

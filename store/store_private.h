@@ -22,6 +22,10 @@ struct Store {
     _Atomic Position last_position;
     /* The bytes added to the journals since the janitor was last told to trim them at once. */
     _Atomic uint64_t untrimmed_bytes;
+    /* How many records of lineages the janitor's last pass over them has left. */
+    _Atomic uint64_t lineage_records;
+    /* When the next such pass is due. */
+    _Atomic Millis lineage_pass_due;
 
     GMutex lock;
     GHashTable *schemas; /* under `lock`: table id to its last decoded Schema */

@@ -2,6 +2,7 @@
 
 #include "store/garbage.h"
 #include "store/journal/dropped.h"
+#include "store/journal/lineage.h"
 #include "store/journal/setup.h"
 #include "store/row.h"
 #include "store/store_private.h"
@@ -146,6 +147,9 @@ Schema *table_draft_schema(Table *table) {
     };
     draft->journal.snapshots = copy_with_room(
         txn, schema->journal.snapshots, schema->journal.snapshot_count, sizeof(TableSnapshot));
+    draft->journal.former_families =
+        copy_with_room(txn, schema->journal.former_families, schema->journal.former_family_count,
+                       sizeof(FormerFamily));
     for (size_t i = 0; i < draft->family_count; i++) {
         Family *family = &draft->families[i];
         family->past_policies = copy_with_room(txn, family->past_policies,
@@ -185,6 +189,7 @@ bool table_save_schema(Table *table, const Schema *draft) {
 
 void table_erase_schema(Table *table) {
     Txn *txn = table->txn;
+    lineages_note_erasure(table);
     table->erased = true;
     journal_erase(table);
     for (size_t i = 0; i < table->schema->index_count; i++) {

@@ -8,6 +8,13 @@
 typedef struct HeldSchema HeldSchema;
 typedef struct RowSource RowSource;
 
+/* The answer to a question that is looked up once in a transaction. */
+typedef enum {
+    ANSWER_UNKNOWN,
+    ANSWER_NO,
+    ANSWER_YES,
+} Answer;
+
 /* Lives as long as its transaction, and so does every schema that `schema` has pointed to. */
 struct Table {
     Txn *txn;
@@ -24,6 +31,10 @@ struct Table {
     bool touched;
     bool erased;
     bool was_revived;
+    /* Whether anything has expired and is not reclaimed yet. */
+    Answer has_overdue_cells;
+    /* Whether the store has any. See journal/lineage_record.h. */
+    Answer has_lineage_records;
     HeldSchema *held;
     const Schema *first_schema;
     Recorder *recorder;

@@ -55,25 +55,32 @@ Bytes value_load(Txn *txn, const Value *value, GString *space) {
                                                                         : BYTES_EMPTY;
 }
 
-bool value_equal(Txn *txn, const Value *left, const Value *right) {
-    if (left->size != right->size || (left->blob != 0 && left->blob == right->blob)) {
-        return left->size == right->size;
+bool value_starts_with(Txn *txn, const Value *whole, const Value *start) {
+    if (start->size > whole->size) {
+        return false;
     }
-    if (left->blob == 0 && right->blob == 0) {
-        return bytes_equal(bytes_of(left->data, (size_t)left->size),
-                           bytes_of(right->data, (size_t)right->size));
+    if (start->blob == whole->blob) {
+        return start->blob != 0 || bytes_equal(bytes_of(start->data, (size_t)start->size),
+                                               bytes_of(whole->data, (size_t)start->size));
     }
-    size_t piece = (size_t)MIN(left->size, 1 << 20);
-    g_autofree uint8_t *pieces = g_malloc(2 * piece);
-    for (uint64_t offset = 0; offset < left->size; offset += piece) {
-        size_t size = (size_t)MIN(left->size - offset, piece);
-        value_read(txn, left, offset, size, pieces);
-        value_read(txn, right, offset, size, pieces + piece);
-        if (!txn_ok(txn) || memcmp(pieces, pieces + piece, size) != 0) {
+    /* Most values that differ do so early, so the pieces start small. */
+    size_t piece = VALUE_INLINE_SIZE / 4;
+    for (uint64_t offset = 0; offset < start->size;) {
+        size_t size = (size_t)MIN(start->size - offset, piece);
+        g_autofree uint8_t *pieces = g_malloc(2 * size);
+        value_read(txn, start, offset, size, pieces);
+        value_read(txn, whole, offset, size, pieces + size);
+        if (!txn_ok(txn) || memcmp(pieces, pieces + size, size) != 0) {
             return false;
         }
+        offset += size;
+        piece = MIN(16 * piece, 1 << 20);
     }
     return true;
+}
+
+bool value_equal(Txn *txn, const Value *left, const Value *right) {
+    return left->size == right->size && value_starts_with(txn, left, right);
 }
 
 void value_retain(Txn *txn, const Value *value) {

@@ -43,6 +43,8 @@ Bytes value_load(Txn *txn, const Value *value, GString *space);
 /* Whether two values have the same bytes. */
 bool value_equal(Txn *txn, const Value *left, const Value *right);
 
+bool value_starts_with(Txn *txn, const Value *whole, const Value *start);
+
 /* Each stored version holds one reference to its blob. */
 void value_retain(Txn *txn, const Value *value);
 void value_release(Txn *txn, const Value *value);

@@ -204,7 +204,9 @@ static void report(Job *job, Caller *caller, const RevertResult *result) {
 }
 
 void handle_undo(Job *job, Caller *caller) {
-    UndoRequest undo = {.position = job->request.position, .force = job->request.force};
+    UndoRequest undo = {.position = job->request.position,
+                        .spans_replacement = job->request.position == 0,
+                        .force = job->request.force};
     RevertResult result = {0};
     if (find_scope(job, caller, &undo.scope) && revert_undo(caller, &undo, &result)) {
         report(job, caller, &result);

@@ -32,14 +32,18 @@ static void add_settings(GString *out, const Settings *settings) {
     g_string_append_c(out, '}');
 }
 
-/* The past may have cells in families that are gone, which a strict table would refuse. */
+/* The past may have cells in families that are gone, which a strict table would refuse.
+ * Each is declared with the TTL that covers those cells now. */
 static void add_former_families(GString *out, const Table *past) {
     g_autoptr(GArray) names = past_former_families(past);
     for (guint i = 0; i < names->len; i++) {
         Bytes name = g_array_index(names, Bytes, i);
         if (schema_family(past->schema, name) == NULL) {
             add_member_name(out, name);
-            g_string_append(out, "{}");
+            Millis ttl = past_family_ttl(past, name);
+            Settings settings = settings_none();
+            settings.of[SETTING_TTL] = ttl != 0 ? ttl : SETTING_UNSET;
+            add_settings(out, &settings);
         }
     }
 }

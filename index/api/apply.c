@@ -117,6 +117,7 @@ static void append(Mutator *mutator, CellAction *action, const KnownColumn *colu
         buffer_set(action->new_content, content.bytes);
     }
     put->value = value_make(mutator->table, stored_form(mutator, &content));
+    put->is_edit = true;
     cell_put(&mutator->edit, column, put);
     if (row_edit_get(&mutator->edit, action->column, &cell)) {
         action->new_timestamp = cell.timestamp;

@@ -291,7 +291,7 @@ bool rename_family(Table *table, Bytes from, Bytes to) {
     change_each_row(table, rename_cells_of_family, &renaming);
     if (txn_ok(txn)) {
         rename_imported_columns(table, &renaming);
-        family_drop(table, from);
+        family_drop_renamed(table, from, to);
     }
     return txn_ok(txn);
 }

@@ -10,6 +10,7 @@
 #include "store/journal/past_rows.h"
 #include "store/journal/records.h"
 #include "store/journal/rewind.h"
+#include "store/predecessor.h"
 
 enum {
     NAMED_CONFLICTS = 5
@@ -140,7 +141,7 @@ static bool has_column_in_scope(const Scope *scope, const RowChange *change) {
     return scope_has_all_columns(scope);
 }
 
-/* The past table stands just before the change. Expiry is never undone. */
+/* Whether an undo applies to the change. `rewind.past` must show the moment before it. */
 static bool concerns(const Revert *revert, const RowChange *change) {
     if (change->key.size == 0) {
         return scope_is_whole_table(&revert->scope);
@@ -177,7 +178,7 @@ static bool has_value(const Row *row, Bytes column, const Value *expected) {
     return expected != NULL && value_equal(row->table->txn, &cell.value, expected);
 }
 
-/* A cell may have come back to its value. An undo would then take the versions in between. */
+/* Later writes may have ended at the same value. An undo would discard their versions. */
 static bool has_later_versions(const Revert *revert, const Row *now, Bytes column) {
     Cell cell;
     if (now == NULL || !row_get_cell(now, column, &cell) || cell.history.count == 0) {
@@ -189,7 +190,10 @@ static bool has_later_versions(const Revert *revert, const Row *now, Bytes colum
     return was_there && cell.timestamp > left.timestamp;
 }
 
-/* A cell whose TTL or history changed was left with the value that it had before. */
+/*
+ * Whether a cell is still as the change left it. If only its TTL or history changed, the change
+ * has no value for it, and the one from before stands in.
+ */
 static bool is_as_left(const Revert *revert, const RowChange *change, size_t place,
                        const Row *now) {
     const CellDifference *cell = &change->cells[place];
@@ -232,34 +236,6 @@ static void refuse_conflicts(Txn *txn, const Conflicts *conflicts) {
               conflicts->names->str, conflicts->count == 1 ? "has" : "have");
 }
 
-static bool has_entry_of(Table *table, const JournalEntry *entry) {
-    StoredEntry stored;
-    return table != NULL && journal_is_on(table) &&
-           entry_record_get(table, entry->position, &stored) && stored.shown.user == entry->user;
-}
-
-/*
- * Finds another table that took part in the transaction. It looks in a snapshot, since a writer
- * that opened every table would wait for any bulk transaction.
- */
-static bool find_other_table(const Revert *revert, const JournalEntry *entry, Directory *found) {
-    g_auto(Txn) txn = {0};
-    if (!store_read(&(Caller){.store = revert->txn->store, .error = revert->txn->error}, &txn)) {
-        return false;
-    }
-    Directory namespace = {0};
-    while (catalog_next(&txn, ROOT_ID, namespace.name, &namespace)) {
-        *found = (Directory){0};
-        while (catalog_next(&txn, namespace.id, found->name, found)) {
-            if (found->id != revert->table->id && has_entry_of(table_get(&txn, found->id), entry)) {
-                found->name = arena_copy(&revert->txn->arena, found->name);
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
 static bool brings_values(const RowChange *change) {
     for (size_t i = 0; i < change->cell_count; i++) {
         if (change->cells[i].has_new) {
@@ -271,17 +247,29 @@ static bool brings_values(const RowChange *change) {
 
 /* An undo works on one table, so it would take away what mv brought and not put it back. */
 static bool check_not_moved_in(const Revert *revert, const RowChange *change) {
-    const JournalEntry *entry = change->entry;
-    bool could_be_move = entry->inserted + entry->updated + entry->deleted == 1;
-    Directory other;
-    if (!could_be_move || !brings_values(change) || !find_other_table(revert, entry, &other)) {
-        return txn_ok(revert->txn);
+    Txn *txn = revert->txn;
+    Position position = change->entry->position;
+    StoredEntry entry;
+    if (!brings_values(change) || !entry_record_get(revert->table, position, &entry) ||
+        entry.source_table == 0) {
+        return txn_ok(txn);
     }
-    return error_set(revert->txn->error, EBUSY,
+    Table *source = table_get(txn, entry.source_table);
+    Directory directory;
+    if (source == NULL || !catalog_get(txn, source->id, &directory)) {
+        return error_set(txn->error, EBUSY,
+                         "that transaction moved data here from a table that has gone; use --force "
+                         "to remove it all the same");
+    }
+    g_autoptr(GString) remedy = g_string_new("use --force to remove it");
+    if (journal_is_on(source) && entry_record_get(source, position, &entry)) {
+        g_string_printf(remedy, "undo %" G_GUINT64_FORMAT " there and then here with --force",
+                        position);
+    }
+    return error_set(txn->error, EBUSY,
                      "that transaction moved data here from the table %s, and undoing it would "
-                     "leave it in neither; move it back, or undo %" G_GUINT64_FORMAT
-                     " there and then here with --force",
-                     NAME_SHOWN(other.name), entry->position);
+                     "leave it in neither; move it back, or %s",
+                     NAME_SHOWN(directory.name), remedy->str);
 }
 
 static void count_expired(Revert *revert, const RowChange *change) {
@@ -351,6 +339,50 @@ static void drop_again(const Revert *revert) {
     }
 }
 
+static bool changes_one_row(const JournalEntry *entry) {
+    return entry->inserted + entry->updated + entry->deleted == 1 && entry->alterations.size == 0;
+}
+
+/* The cell that the change names, or NULL. */
+static const CellDifference *find_cell(const RowChange *change, Bytes column) {
+    for (size_t i = 0; i < change->cell_count; i++) {
+        if (bytes_equal(change->cells[i].column, column)) {
+            return &change->cells[i];
+        }
+    }
+    return NULL;
+}
+
+/*
+ * install, tar and git replace a file by removing it and then writing it. If a transaction is such
+ * a write, this returns the position of the removal, and otherwise its own.
+ */
+static Position start_of_replacement(const Revert *revert, Position position) {
+    g_autoptr(Feed) own = feed_open_entry(revert->table, position, NULL);
+    RowChange write;
+    if (own == NULL || !feed_next(own, &write) || !write.is_last || write.kind != CHANGE_UPDATE ||
+        write.cell_count != 1 || write.cells[0].has_old) {
+        return position;
+    }
+    KeyRange row;
+    range_set_all(&row);
+    range_keep_from(&row, write.key);
+    range_keep_up_to(&row, write.key);
+    g_autoptr(Feed) feed = feed_open(revert->table, &(FeedQuery){.keys = &row, .reverse = true});
+    RowChange change;
+    while (feed != NULL && feed_next(feed, &change) &&
+           write.entry->time - change.entry->time <= PREDECESSOR_MS) {
+        const CellDifference *cell = find_cell(&change, write.cells[0].column);
+        if (change.entry->position < position && cell != NULL) {
+            bool is_own_removal = change.kind == CHANGE_UPDATE && cell->has_old && !cell->has_new &&
+                                  change.entry->user == write.entry->user &&
+                                  changes_one_row(change.entry);
+            return is_own_removal ? change.entry->position : position;
+        }
+    }
+    return position;
+}
+
 static void run_undo(Txn *txn, void *context) {
     const Undo *undo = context;
     const UndoRequest *request = undo->request;
@@ -370,16 +402,26 @@ static void run_undo(Txn *txn, void *context) {
     }
     undo->result->undone = position;
     revert.left = past_open(revert.table, when_at_position(position));
+    Position start =
+        request->spans_replacement ? start_of_replacement(&revert, position) : position;
     past_move_to(revert.rewind.past, when_at_position(position - 1));
     undo_changes(&revert, feed, request->force);
-    /* A lower setting took its versions later, in a sweep. */
+    if (start != position && txn_ok(txn)) {
+        g_autoptr(Feed) removal = feed_open_entry(revert.table, start, &revert.scope.keys);
+        past_move_to(revert.left, when_at_position(start));
+        past_move_to(revert.rewind.past, when_at_position(start - 1));
+        /* Both are about one row, which is counted once. */
+        revert.rewind.counts.rows_changed = 0;
+        undo_changes(&revert, removal, request->force);
+    }
+    /* Lowering `versions` discards them in a later sweep, so they are not among its changes. */
     if (alterations_change_versions(revert.alterations) && txn_ok(txn)) {
         past_move_to(revert.rewind.past, when_at_position(position - 1));
         revert.rewind.only_history = true;
         rewind_changed_rows(&revert);
     }
     undo->result->alterations += alterations_reverse_rest(revert.alterations, revert.table);
-    /* Later work in the table shows that it is wanted. */
+    /* A table that the transaction brought back goes again, unless it has been used since. */
     if (had_revived(revert.alterations) && is_newest) {
         drop_again(&revert);
     }

@@ -46,6 +46,8 @@ typedef struct {
     RevertScope scope;
     /* 0 for the newest transaction that a user made within the scope. */
     Position position;
+    /* If the transaction wrote a cell that its user had just removed, the old value comes back. */
+    bool spans_replacement;
     /* Without it, a cell that has changed since is refused with EBUSY, and the message names it. */
     bool force;
 } UndoRequest;

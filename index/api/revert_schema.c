@@ -22,9 +22,10 @@ static Bytes encode_difference(Txn *txn, const Schema *before, const Schema *aft
     return arena_copy(&txn->arena, bytes_of_buffer(encoded));
 }
 
-static bool is_restored(const RecordedAlteration *alteration, bool drops_family) {
+/* A restore leaves an index alone unless it came or went with a family. */
+static bool is_restored(const RecordedAlteration *alteration, bool goes_with_family) {
     if (alteration->kind == ALTERATION_INDEX) {
-        return drops_family;
+        return goes_with_family;
     }
     Setting setting = alteration->setting;
     bool is_about_running = setting == SETTING_DISABLED || setting == SETTING_JOURNAL ||
@@ -33,7 +34,7 @@ static bool is_restored(const RecordedAlteration *alteration, bool drops_family)
            (alteration->kind == ALTERATION_SETTING && !is_about_running);
 }
 
-/* Of one transaction's alterations, in which families come before indexes. */
+/* Adds what a restore reverses of one transaction. Its families come before its indexes. */
 static void add_restored(GArray *alterations, Bytes encoded) {
     Decoder decoder = decoder_of(encoded);
     RecordedAlteration alteration;
@@ -46,13 +47,54 @@ static void add_restored(GArray *alterations, Bytes encoded) {
     }
 }
 
+static bool declares_family(Bytes encoded, Bytes family) {
+    Decoder decoder = decoder_of(encoded);
+    RecordedAlteration alteration;
+    while (alteration_next(&decoder, &alteration)) {
+        if (alteration.kind == ALTERATION_FAMILY && bytes_equal(alteration.name, family)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether an index is on a family that is among the alterations `own`, and not among `other`. */
+static bool is_on_family_only_in(Txn *txn, Bytes text, Bytes own, Bytes other) {
+    Definition definition;
+    if (text.size == 0 || !definition_parse(&definition, text, &txn->arena, txn->error)) {
+        return false;
+    }
+    for (size_t i = 0; i < definition.count; i++) {
+        Bytes family = column_family(definition.columns[i]);
+        if (declares_family(own, family) && !declares_family(other, family)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Adds one whole schema, with only those indexes that are on a family which the other lacks. */
+static void add_schema(GArray *alterations, Txn *txn, Bytes own, Bytes other) {
+    Decoder decoder = decoder_of(own);
+    RecordedAlteration alteration;
+    while (alteration_next(&decoder, &alteration)) {
+        Bytes definition =
+            alteration.before != 0 ? alteration.definition_before : alteration.definition_after;
+        if (is_restored(&alteration, is_on_family_only_in(txn, definition, own, other))) {
+            g_array_append_val(alterations, alteration);
+        }
+    }
+}
+
+/* The entries may have gone, so the way back leads through an empty schema. */
 static void add_back_to_snapshot(GArray *alterations, Table *table, Position position) {
     const Schema *schema = table->schema;
-    add_restored(alterations,
-                 encode_difference(table->txn, &(Schema){.settings = settings_none()}, schema));
+    Bytes now = encode_difference(table->txn, &(Schema){.settings = settings_none()}, schema);
     for (size_t i = 0; i < schema->journal.snapshot_count; i++) {
         if (schema->journal.snapshots[i].position == position) {
-            add_restored(alterations, schema->journal.snapshots[i].settings);
+            Bytes then = schema->journal.snapshots[i].settings;
+            add_schema(alterations, table->txn, now, then);
+            add_schema(alterations, table->txn, then, now);
         }
     }
 }

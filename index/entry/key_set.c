@@ -2,6 +2,7 @@
 
 #include "index/sort/run.h"
 #include "store/expiry.h"
+#include "store/journal/past.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -19,6 +20,11 @@ Moment moment_of(Table *table) {
     }
     /* During a sweep, some deadlines are not queued yet. */
     Millis until = table->schema->sweeping ? txn->now + 1 : expiry_first_from(table, txn->now + 1);
+    /* The result may come from the past, whose values have deadlines that are not queued. */
+    if (table->last_past != NULL) {
+        Millis steady_until = past_steady_until(table);
+        until = MIN(until, steady_until);
+    }
     return (Moment){engine_commit_number(txn->engine), txn->now, until};
 }
 

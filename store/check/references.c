@@ -3,6 +3,7 @@
 #include "store/check/checker.h"
 #include "store/garbage.h"
 #include "store/history.h"
+#include "store/journal/lineage_record.h"
 
 static const char *const CONTENTS[SPACE_COUNT] = {
     [SPACE_CATALOG] = "directories", [SPACE_QUEUES] = "background work",
@@ -65,6 +66,11 @@ static void check_queue_entry(Checker *checker, Bytes key, Bytes entry) {
     uint8_t queue = key.size >= QUEUE_PREFIX_SIZE + ID_SIZE ? key.data[1] : 0;
     if (queue == QUEUE_GARBAGE && entry.size > 0 && entry.data[0] < GARBAGE_KIND_COUNT) {
         note_references(checker, (GarbageKind)entry.data[0], key_number_at(key, QUEUE_PREFIX_SIZE));
+    } else if (queue == QUEUE_LINEAGE) {
+        g_auto(LineageRecord) record = {0};
+        lineage_record_decode(checker->txn, key, entry, &record);
+        checker->report->lossless_problems +=
+            checker_report_damage(checker, "the place of a renamed value");
     } else if (queue != QUEUE_EXPIRY && queue != QUEUE_SWEEP && queue != QUEUE_JOURNAL) {
         checker_complain(checker, "an entry of the queues makes no sense");
     }

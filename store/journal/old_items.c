@@ -1,7 +1,7 @@
 #include "store/journal/old_items.h"
 
 #include "store/history.h"
-#include "store/journal/earlier_copies.h"
+#include "store/journal/deadline.h"
 
 enum {
     /* A record's key beside the row's own, its checksum, and its share of the engine's pages. */
@@ -49,6 +49,10 @@ static bool pass_over_damage(ItemWriter *writer) {
     return is_damaged;
 }
 
+static Millis deadline_of(const ItemWriter *writer, const OldItem *item) {
+    return item_own_deadline(writer->edit->row.table->schema, item);
+}
+
 /* The item may borrow from a stored record, so it is encoded before anything is written. */
 static void add_item(ItemWriter *writer, OldItem *item) {
     writer->outline.has_items = true;
@@ -62,7 +66,7 @@ static void add_item(ItemWriter *writer, OldItem *item) {
     size_t size = (size_t)(item_encode(writer->record + writer->size, item) - writer->record);
     if (item_has_value(item)) {
         StoredEntry *entry = &writer->recorder->writer.entry;
-        entry->deadline = MIN(entry->deadline, item->deadline);
+        entry->deadline = MIN(entry->deadline, deadline_of(writer, item));
         value_retain(writer->txn, &item->value);
     }
     if (!pass_over_damage(writer)) {
@@ -83,14 +87,14 @@ static void add_mark(ItemWriter *writer, ItemKind kind, const Cell *cell) {
     add_item(writer, &item);
 }
 
-/* A version of `cell`. Its family's TTL is fixed into it, since the family may be dropped. */
 static OldItem item_of_version(const ItemWriter *writer, ItemKind kind, const Cell *cell,
-                               const Version *version) {
+                               const TracedVersion *version) {
     OldItem item = OLD_ITEM(kind);
     item.column = cell->column;
     item.until = writer->txn->position;
     item.timestamp = version->timestamp;
     item.value = version->value;
+    item.lineage = version->lineage;
     item.expires = cell->expires;
     item.deadline = MIN(cell->expires, writer->edit->expires_before);
     return item;
@@ -100,44 +104,18 @@ static void count_large_value(ItemWriter *writer, const Value *value) {
     writer->recorder->writer.entry.bytes += value->blob != 0 ? value->size : 0;
 }
 
-/* A family's TTL is left out, since it may yet be lifted. */
-static Millis own_deadline(const ItemWriter *writer, const Cell *cell) {
-    return MIN(cell->expires, writer->edit->expires_before);
-}
-
-static void note_deadline(ItemWriter *writer, Millis deadline) {
-    StoredEntry *entry = &writer->recorder->writer.entry;
-    entry->deadline = MIN(entry->deadline, deadline);
-}
-
-static void pass_on_ttl(ItemWriter *writer, const Cell *cell, Millis deadline, bool with_history) {
-    if (deadline == TIME_NEVER || !writer->recorder->stores) {
-        return;
-    }
-    if (earlier_copies_expire(&writer->edit->row, cell, deadline, with_history)) {
-        note_deadline(writer, deadline);
-    }
-    pass_over_damage(writer);
-}
-
 /* Returns false if the version has expired, and so needs no keeping. */
-static bool add_older(ItemWriter *writer, const Cell *cell, const Version *version,
+static bool add_older(ItemWriter *writer, const Cell *cell, const TracedVersion *version,
                       Position since) {
     OldItem item = item_of_version(writer, ITEM_OLDER, cell, version);
     item.since = since;
-    item.deadline = item_deadline(&item);
-    if (item.deadline <= writer->txn->now) {
+    if (deadline_of(writer, &item) <= writer->txn->now) {
         return false;
     }
-    /* One that came in this transaction was never seen, but may have been current before. */
+    /* If it joined the history in this transaction, no reader has seen it there. */
     if (since == 0 || since < item.until) {
         count_large_value(writer, &item.value);
         add_item(writer, &item);
-    }
-    Millis deadline = own_deadline(writer, cell);
-    if (deadline != TIME_NEVER && writer->recorder->stores &&
-        earlier_copies_expire_older(&writer->edit->row, &item, deadline)) {
-        note_deadline(writer, deadline);
     }
     return true;
 }
@@ -152,23 +130,12 @@ static bool add_lost_versions(ItemWriter *writer, const Cell *before, const Cell
                          : after->history.count > 0 ? after->history.oldest
                                                     : after->timestamp;
     Millis newest_lost = -1;
-    size_t count = 0;
-    const LostVersion *lost =
-        history_lost_of(txn, writer->edit->first_lost_version, before->history.id, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (add_older(writer, before, &lost[i].version, lost[i].since)) {
-            newest_lost = MAX(newest_lost, lost[i].version.timestamp);
-        }
-    }
-    /* A history that the cell has given up is still stored, as garbage or under another name. */
-    if (after == NULL || after->history.id != before->history.id) {
-        g_autoptr(EngineScan) scan = history_scan_all(txn, before->history.id, TIME_NEVER, false);
-        Version version;
-        Position since = 0;
-        while (txn_step(txn) && history_scan_next(txn, scan, &version, &since)) {
-            if (add_older(writer, before, &version, since)) {
-                newest_lost = MAX(newest_lost, version.timestamp);
-            }
+    g_auto(LostScan) scan = lost_scan_open(txn, writer->edit->first_lost_version, before, after);
+    TracedVersion version;
+    Position since = 0;
+    while (lost_scan_next(&scan, &version, &since)) {
+        if (add_older(writer, before, &version, since)) {
+            newest_lost = MAX(newest_lost, version.timestamp);
         }
     }
     pass_over_damage(writer);
@@ -190,18 +157,17 @@ static void add_current(ItemWriter *writer, const Cell *before, const Cell *afte
                !history_has(txn, &after->history, before->timestamp)) {
         need_before(writer, after->timestamp);
     }
-    OldItem item =
-        item_of_version(writer, ITEM_CURRENT, before, &(Version){before->timestamp, before->value});
+    TracedVersion current = cell_version(before);
+    OldItem item = item_of_version(writer, ITEM_CURRENT, before, &current);
     item.since = since_of(writer->edit, before);
     item.was_removed = after == NULL;
     item.was_moved = before->was_moved || before->position < writer->edit->row.born;
     item.mtime = before->mtime;
-    item.deadline = item_deadline(&item);
     /* An earlier edit in this transaction has recorded what the cell had before it. */
     if (item.since == item.until && item.until != 0) {
         return;
     }
-    if (item.deadline <= txn->now) {
+    if (deadline_of(writer, &item) <= txn->now) {
         item = OLD_ITEM(ITEM_ERASED);
         item.column = before->column;
         item.was_removed = after == NULL;
@@ -238,9 +204,6 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
     if (fate != FATE_LIVE) {
         bool is_unchanged = before != NULL && after != NULL && is_same_version(before, after) &&
                             cell_fate(after, txn->now) != FATE_LIVE;
-        if (fate == FATE_EXPIRED && !is_unchanged) {
-            pass_on_ttl(writer, before, MIN(own_deadline(writer, before), txn->now), true);
-        }
         if (after != NULL && !is_unchanged) {
             stamp(writer, after, edit->moves_cells);
             add_mark(writer, fate == FATE_EXPIRED ? ITEM_ERASED : ITEM_ADDED, after);
@@ -255,14 +218,13 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
         if (after != NULL) {
             stamp(writer, after, edit->moves_cells && after->timestamp < txn->now);
         }
-        pass_on_ttl(writer, before, own_deadline(writer, before), after == NULL);
         return;
     }
     after->position = before->position;
     after->was_moved = before->was_moved;
     bool has_lost = add_lost_versions(writer, before, after);
     bool has_gained = after->history.count > before->history.count;
-    /* What a sweep trims was told of by the change of settings. */
+    /* The feed has reported the change of settings, so what the sweep trims gets no line. */
     bool is_swept = before->column.family->past_policy_count > 0;
     if (before->expires != after->expires || has_gained || (has_lost && !is_swept)) {
         add_mark(writer, ITEM_TOUCHED, before);

@@ -1,6 +1,8 @@
 #include "store/journal/past.h"
 
 #include "store/journal/alteration.h"
+#include "store/journal/family_ttl.h"
+#include "store/journal/lineage_record.h"
 #include "store/journal/past_rows.h"
 #include "store/journal/position.h"
 #include "store/journal/records.h"
@@ -141,6 +143,15 @@ GArray *past_former_families(const Table *past) {
     return names;
 }
 
+Millis past_family_ttl(const Table *past, Bytes family) {
+    Column first;
+    if (!column_make(&first, family, BYTES_EMPTY, past->txn->error)) {
+        return 0;
+    }
+    KnownColumn column = {.key = column_bytes(&first)};
+    return family_ttl_of(past->schema, &column, past_when(past).position + 1).duration;
+}
+
 bool past_had_family(const Table *past, Bytes family) {
     g_autoptr(GArray) names = past_former_families(past);
     for (guint i = 0; i < names->len; i++) {
@@ -149,4 +160,23 @@ bool past_had_family(const Table *past, Bytes family) {
         }
     }
     return false;
+}
+
+Millis past_steady_until(Table *table) {
+    Millis soonest = table->txn->now + 1;
+    JournalState state;
+    if (journal_id(table) == 0) {
+        return TIME_NEVER;
+    }
+    if (!journal_state_get(table, &state) || state.scrub_key.size > 0 ||
+        lineage_records_exist(table)) {
+        return soonest;
+    }
+    Millis until = state.scrub_due;
+    g_autoptr(EngineScan) scan = entry_records_scan(table, state.measured, POSITION_LIMIT, false);
+    StoredEntry entry;
+    while (entry_records_next(table->txn, scan, &entry)) {
+        until = MIN(until, entry.deadline);
+    }
+    return MAX(until, soonest);
 }

@@ -39,3 +39,9 @@ bool past_had_family(const Table *past, Bytes family);
 
 /* The sorted names of those families, as Bytes. Some may be there now too. */
 GArray *past_former_families(const Table *past);
+
+/* The TTL that now covers what one of them held, or 0. */
+Millis past_family_ttl(const Table *past, Bytes family);
+
+/* No TTL takes anything from the past of a table before this time, unless someone writes. */
+Millis past_steady_until(Table *table);

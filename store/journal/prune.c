@@ -1,6 +1,7 @@
 #include "store/journal/prune.h"
 
 #include "store/journal/chunk.h"
+#include "store/journal/deadline.h"
 
 enum {
     /* Most records of a scrub are only read, which is this much cheaper than deleting one. */
@@ -23,7 +24,7 @@ static bool follows_snapshot(const SchemaJournal *journal, Position position) {
     return snapshot_needs(journal, &(OldItem){.until = position});
 }
 
-/* A snapshot needs the TTL that a cell or row had, which only the first change after it tells. */
+/* Only the first change of a TTL after a snapshot tells which TTL the snapshot had. */
 static bool is_first_touch(Table *table, Bytes key, const OldItem *touch) {
     const SchemaJournal *journal = &table->schema->journal;
     Position snapshot = 0;
@@ -60,8 +61,12 @@ static bool prune_item(Table *table, JournalState *state, Bytes key, OldItem *it
     if (!item_has_value(item)) {
         return is_needed;
     }
-    Millis deadline = item_deadline(item);
-    if (is_needed && deadline > txn->now) {
+    Millis deadline = 0;
+    Key row;
+    if (is_needed && key_row_of_items(txn, key, &row)) {
+        deadline = item_deadline(table, key_bytes(&row), item, txn->now);
+    }
+    if (deadline > txn->now) {
         state->scrub_due = MIN(state->scrub_due, deadline);
         return true;
     }
@@ -115,7 +120,7 @@ static void prune_row(Table *table, JournalState *state, JournalRecord kind, Byt
     }
 }
 
-/* Through a scan, since on a cluster a lookup would conflict with the row's writers. */
+/* Reads a row with a scan, since on a cluster a lookup would conflict with the row's writers. */
 static bool peek_row(Table *table, Bytes key, Row *row) {
     KeyRange range;
     range_set_all(&range);
@@ -178,7 +183,7 @@ bool prune_entries(Table *table, JournalState *state, ChoreStep *step) {
     g_auto(ChunkKeys) chunk = {0};
     StoredEntry entry;
     while (entry_records_next(txn, scan, &entry)) {
-        /* Its first chunk is read before anything is written, or not at all. */
+        /* A write invalidates `entry.first_chunk`, which is safe since chunk 0 is read first. */
         while (state->reaped_chunks < entry.chunk_count) {
             if (step->budget <= 0 || !txn_ok(txn)) {
                 return false;
@@ -240,4 +245,9 @@ bool prune_scrub(Table *table, JournalState *state, ChoreStep *step) {
     state->rests_until =
         txn->now + LEAST_REST_MS + (Millis)(state->scrubbed_records / RECORDS_PER_MILLI_OF_REST);
     return true;
+}
+
+/* Removing a snapshot makes a scrub due, and cancels the rest that only a finished scrub sets. */
+bool prune_lags_behind_snapshots(const JournalState *state, Millis now) {
+    return state->rests_until == 0 && (state->scrub_due <= now || state->scrub_key.size > 0);
 }

@@ -12,3 +12,6 @@ bool prune_entries(Table *table, JournalState *state, ChoreStep *step);
  * It leaves `scrub_due` at the first deadline of those that stay.
  */
 bool prune_scrub(Table *table, JournalState *state, ChoreStep *step);
+
+/* Whether items that only a removed snapshot needed may still be stored. */
+bool prune_lags_behind_snapshots(const JournalState *state, Millis now);

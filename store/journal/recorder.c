@@ -2,6 +2,7 @@
 
 #include "store/janitor.h"
 #include "store/journal/alteration.h"
+#include "store/journal/lineage.h"
 #include "store/journal/old_items.h"
 #include "store/journal/position.h"
 #include "store/journal/setup.h"
@@ -158,6 +159,7 @@ void recorder_finish_edit(RowEdit *edit) {
         history_sort_lost(txn, edit->first_lost_version);
         record_edit(edit);
     }
+    lineages_note_edit(edit);
     history_forget_lost(txn, edit->first_lost_version);
 }
 
@@ -169,6 +171,12 @@ void recorder_note_unrecorded_loss(Table *table) {
     Recorder *recorder = recorder_of(table);
     recorder->has_gap = journal_id(table) != 0;
     recorder->writer.entry.needed_before = table->txn->now;
+}
+
+void recorder_note_move(Table *table, const Table *source) {
+    if (source != table && journal_id(table) != 0) {
+        recorder_of(table)->writer.entry.source_table = source->id;
+    }
 }
 
 void recorder_note_drop(Table *table) {

@@ -14,6 +14,9 @@ bool recorder_keeps_removals(Table *table);
 /* Says that cells vanish without an edit of their rows, and so without a record. */
 void recorder_note_unrecorded_loss(Table *table);
 
+/* Says that a cell or a row comes to the table by a rename from `source`. */
+void recorder_note_move(Table *table, const Table *source);
+
 void recorder_note_drop(Table *table);
 
 /* Stores the entries, once the body has run. */

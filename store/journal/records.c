@@ -185,7 +185,7 @@ bool journal_state_get(Table *table, JournalState *state) {
  * An entry, in varints after its flags:
  *
  *   flags, time, [user], inserted, updated, deleted, expired, bytes, [needed before], [deadline],
- *   [alterations, counted], count of chunks, the first chunk
+ *   [alterations, counted], [source table], count of chunks, the first chunk
  */
 enum {
     ENTRY_HAS_USER = 1 << 0,
@@ -195,6 +195,7 @@ enum {
     ENTRY_DROPS = 1 << 4,
     ENTRY_HAS_EDITS = 1 << 5,
     ENTRY_HAS_REMOVALS = 1 << 6,
+    ENTRY_HAS_SOURCE = 1 << 7,
 };
 
 uint8_t *entry_record_encode(uint8_t *out, const StoredEntry *entry) {
@@ -222,6 +223,10 @@ uint8_t *entry_record_encode(uint8_t *out, const StoredEntry *entry) {
         *flags |= ENTRY_ALTERS;
         out = encode_string(out, shown->alterations);
     }
+    if (entry->source_table != 0) {
+        *flags |= ENTRY_HAS_SOURCE;
+        out = encode_varint(out, entry->source_table);
+    }
     return bytes_copy(encode_varint(out, entry->chunk_count), entry->first_chunk);
 }
 
@@ -243,6 +248,7 @@ static bool entry_record_decode(Txn *txn, Bytes key, Bytes record, StoredEntry *
         (flags & ENTRY_IS_NEEDED) != 0 ? decode_time_near(&decoder, shown->position) : 0;
     entry->deadline = (flags & ENTRY_HAS_DEADLINE) != 0 ? decode_time(&decoder) : TIME_NEVER;
     shown->alterations = (flags & ENTRY_ALTERS) != 0 ? decode_string(&decoder) : BYTES_EMPTY;
+    entry->source_table = (flags & ENTRY_HAS_SOURCE) != 0 ? decode_varint(&decoder) : 0;
     entry->has_edits = (flags & ENTRY_HAS_EDITS) != 0;
     entry->has_removals = (flags & ENTRY_HAS_REMOVALS) != 0;
     entry->chunk_count = (uint32_t)decode_varint(&decoder);
@@ -285,9 +291,10 @@ bool entry_record_last(Table *table, Position through, StoredEntry *entry) {
 /*
  * An item is a byte with its kind and flags, and then the parts that those call for:
  *
- *   column     of a cell: its code, or 0 and then its key, counted
+ *   column     of a cell: its code, or 0 and then its key, counted. With a lineage, the code is
+ *              raised by COLUMN_CODE_LIMIT
  *   span       of a value, a row or a touch: until minus since
- *   timestamp and value
+ *   timestamp, value and lineage
  *   id         of a row
  *   EXPIRES, DEADLINE (unless that is the same), MTIME
  */
@@ -305,11 +312,12 @@ static bool is_of_cell(ItemKind kind) {
 }
 
 uint8_t *item_encode(uint8_t *out, const OldItem *item) {
+    bool has_lineage = lineage_is_stored(item->lineage);
     uint8_t *flags = out++;
     *flags = (uint8_t)(item->kind | (item->was_removed ? ITEM_WAS_REMOVED : 0) |
                        (item->was_moved ? ITEM_WAS_MOVED : 0));
     if (is_of_cell(item->kind)) {
-        out = encode_varint(out, item->column.code);
+        out = encode_varint(out, item->column.code + (has_lineage ? COLUMN_CODE_LIMIT : 0));
         if (item->column.code == 0) {
             out = encode_string(out, item->column.key);
         }
@@ -317,6 +325,7 @@ uint8_t *item_encode(uint8_t *out, const OldItem *item) {
     if (item_has_value(item)) {
         out = encode_varint(out, item->until - item->since);
         out = encode_value(encode_time_near(out, item->timestamp, item->until), &item->value);
+        out = has_lineage ? encode_lineage(out, item->lineage, item->timestamp) : out;
     } else if (item->kind == ITEM_ROW) {
         out = encode_varint(encode_varint(out, item->until - item->since), item->row_id);
     } else if (item_is_touch(item)) {
@@ -341,8 +350,7 @@ ItemReader item_reader_of(Txn *txn, const Schema *schema, Bytes key, Bytes recor
     return (ItemReader){txn, schema, key_position_of_items(key), decoder_of(record)};
 }
 
-static KnownColumn decode_column(Decoder *decoder, const Schema *schema) {
-    uint64_t code = decode_varint(decoder);
+static KnownColumn decode_column(Decoder *decoder, const Schema *schema, uint64_t code) {
     if (code == 0) {
         Bytes key = decode_string(decoder);
         decoder->overrun |= key.size == 0 || key.size > COLUMN_MAX_SIZE;
@@ -368,13 +376,18 @@ bool item_read(ItemReader *reader, OldItem *item) {
     item->until = item->since = reader->until;
     item->was_removed = (flags & ITEM_WAS_REMOVED) != 0;
     item->was_moved = (flags & ITEM_WAS_MOVED) != 0;
+    bool has_lineage = false;
     if (is_of_cell(item->kind)) {
-        item->column = decode_column(decoder, reader->schema);
+        uint64_t code = decode_varint(decoder);
+        has_lineage = code >= COLUMN_CODE_LIMIT;
+        code -= has_lineage ? COLUMN_CODE_LIMIT : 0;
+        item->column = decode_column(decoder, reader->schema, code);
     }
     if (item_has_value(item)) {
         item->since -= decode_varint(decoder);
         item->timestamp = decode_time_near(decoder, item->until);
         item->value = decode_value(decoder);
+        item->lineage = has_lineage ? decode_lineage(decoder, item->timestamp) : (Lineage){0};
     } else if (item->kind == ITEM_ROW) {
         item->since -= decode_varint(decoder);
         item->row_id = decode_varint(decoder);
@@ -393,47 +406,6 @@ bool item_read(ItemReader *reader, OldItem *item) {
         return txn_damaged(reader->txn, "the journal");
     }
     return true;
-}
-
-Millis item_deadline(const OldItem *item) {
-    const Family *family = item->column.family;
-    if (family == NULL) {
-        return item->deadline;
-    }
-    /* A cell that was still current when the TTL was lifted had been spared by it. */
-    Position exposed = item->kind == ITEM_CURRENT ? item->until : item->since;
-    if (exposed <= family->lifted_at && item->timestamp < family->expired_before) {
-        return 0;
-    }
-    Millis ttl = family->policy.ttl;
-    return ttl != 0 ? MIN(item->deadline, item->timestamp + ttl) : item->deadline;
-}
-
-bool items_set_deadlines(Table *table, Bytes key, Bytes record, DeadlineRule *rule, void *context) {
-    Txn *txn = table->txn;
-    if (record.size > ITEMS_RECORD_MAX_SIZE) {
-        return txn_damaged(txn, "the journal");
-    }
-    Key own_key;
-    key_set(&own_key, key);
-    uint8_t rewritten[ITEMS_RECORD_MAX_SIZE + ITEM_MAX_SIZE];
-    uint8_t *end = rewritten;
-    bool has_changed = false;
-    ItemReader reader = item_reader_of(txn, table->schema, key, record);
-    OldItem item;
-    while (item_read(&reader, &item)) {
-        if (end > rewritten + ITEMS_RECORD_MAX_SIZE) {
-            return txn_damaged(txn, "the journal");
-        }
-        Millis deadline = item_has_value(&item) ? rule(&item, context) : item.deadline;
-        has_changed |= deadline != item.deadline;
-        item.deadline = deadline;
-        end = item_encode(end, &item);
-    }
-    if (has_changed) {
-        txn_put(txn, key_bytes(&own_key), bytes_of(rewritten, (size_t)(end - rewritten)));
-    }
-    return has_changed;
 }
 
 void journal_record_release(Txn *txn, Bytes key, Bytes record) {

@@ -70,6 +70,8 @@ typedef struct {
     Millis needed_before;
     /* When the first of its items expires, or TIME_NEVER. */
     Millis deadline;
+    /* The other table from which the transaction moved a cell or a row here, or 0. */
+    uint64_t source_table;
     bool has_edits;
     bool has_removals;
     uint32_t chunk_count;
@@ -77,7 +79,7 @@ typedef struct {
 } StoredEntry;
 
 enum {
-    ENTRY_MAX_FIELDS_SIZE = 1 + 12 * VARINT_MAX_SIZE
+    ENTRY_MAX_FIELDS_SIZE = 1 + 13 * VARINT_MAX_SIZE
 };
 
 /* `out` has room for the fields, the alterations and the first chunk. */
@@ -138,9 +140,10 @@ typedef struct {
     bool was_moved;
     Millis timestamp;
     Value value;
+    Lineage lineage;
     /* The TTL of the cell or row itself. */
     Millis expires;
-    /* When the value had to go, by any TTL. */
+    /* The earlier of that and its row's. deadline.h adds the TTLs that may yet change. */
     Millis deadline;
     Nanos mtime;
     uint64_t row_id;
@@ -153,9 +156,9 @@ typedef struct {
 enum {
     /* A record of items ends with the one that takes it past this. */
     ITEMS_RECORD_SIZE = 1600,
-    ITEM_MAX_SIZE = 2 + COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + 8 * VARINT_MAX_SIZE,
-    /* Each of a record's items may have been given a deadline since it was written. */
-    ITEMS_RECORD_MAX_SIZE = 3 * ITEMS_RECORD_SIZE + ITEM_MAX_SIZE,
+    ITEM_MAX_SIZE = 2 + COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + LINEAGE_MAX_ENCODED_SIZE +
+                    8 * VARINT_MAX_SIZE,
+    ITEMS_RECORD_MAX_SIZE = ITEMS_RECORD_SIZE + ITEM_MAX_SIZE,
 };
 
 static inline bool item_has_value(const OldItem *item) {
@@ -170,9 +173,6 @@ static inline bool item_covers(const OldItem *item, Position position) {
     return item->since <= position && position < item->until;
 }
 
-/* When its value goes, under the TTLs that it had and those that its family has had since. */
-Millis item_deadline(const OldItem *item);
-
 uint8_t *item_encode(uint8_t *out, const OldItem *item);
 
 typedef struct {
@@ -186,12 +186,6 @@ typedef struct {
 /* `key` is that of a record of items. */
 ItemReader item_reader_of(Txn *txn, const Schema *schema, Bytes key, Bytes record);
 bool item_read(ItemReader *reader, OldItem *item);
-
-/* Gives the deadline that an item with a value is to have. */
-typedef Millis DeadlineRule(const OldItem *item, void *context);
-
-/* Rewrites a record of items by a rule. Returns whether that changed any deadline. */
-bool items_set_deadlines(Table *table, Bytes key, Bytes record, DeadlineRule *rule, void *context);
 
 bool key_holds_items(Bytes key);
 

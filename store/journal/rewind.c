@@ -1,7 +1,8 @@
 #include "store/journal/rewind.h"
 
 #include "store/cell_edit.h"
-#include "store/journal/past_rows.h"
+#include "store/journal/lineage.h"
+#include "store/journal/past_details.h"
 
 /* The work on one row. */
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
     RowEdit edit;
     Row past;
     bool was_there;
-    GArray *older; /* of Version: the history of the cell in hand */
+    GArray *older; /* of TracedVersion: the history of the cell in hand */
     Arena memory;
     uint64_t cells;
 } RowRewind;
@@ -20,7 +21,7 @@ static bool is_wanted(const Rewind *rewind, Bytes column) {
            (rewind->wants_column == NULL || rewind->wants_column(column, rewind->context));
 }
 
-static bool is_same_version(Txn *txn, const Version *left, const Version *right) {
+static bool is_same_version(Txn *txn, const Version *left, const TracedVersion *right) {
     return left->timestamp == right->timestamp && value_equal(txn, &left->value, &right->value);
 }
 
@@ -29,12 +30,13 @@ static bool has_same_versions(const RowRewind *row, const Cell *now, const Cell 
     Version version;
     for (guint i = 0; i < row->older->len; i++) {
         if (!version_scan_next(&scan, &version) ||
-            !is_same_version(row->txn, &version, &g_array_index(row->older, Version, i))) {
+            !is_same_version(row->txn, &version, &g_array_index(row->older, TracedVersion, i))) {
             return false;
         }
     }
+    TracedVersion current = cell_version(then);
     return version_scan_next(&scan, &version) && version.timestamp == now->timestamp &&
-           is_same_version(row->txn, &version, &(Version){then->timestamp, then->value});
+           is_same_version(row->txn, &version, &current);
 }
 
 /* Leaves out the versions that the family would not keep now. */
@@ -42,7 +44,7 @@ static void trim_older(RowRewind *row, const Cell *cell) {
     guint first = 0;
     while (first < row->older->len &&
            version_fate(cell, row->older->len - first,
-                        g_array_index(row->older, Version, first).timestamp,
+                        g_array_index(row->older, TracedVersion, first).timestamp,
                         row->txn->now) != FATE_LIVE) {
         first++;
     }
@@ -53,12 +55,13 @@ static void store_cell(RowRewind *row, Cell *cell) {
     RowEdit *edit = &row->edit;
     Key head;
     for (guint i = 0; i < row->older->len; i++) {
-        const Version *version = &g_array_index(row->older, Version, i);
+        const TracedVersion *version = &g_array_index(row->older, TracedVersion, i);
         value_retain(row->txn, &version->value);
         history_add(row->txn, &cell->history, version, row_edit_head_key(edit, &head));
     }
     value_retain(row->txn, &cell->value);
     row_edit_set(edit, cell);
+    lineages_arrive(edit, cell, NULL);
 }
 
 static bool is_whole_row(const Rewind *rewind) {
@@ -75,22 +78,29 @@ static Millis row_expiry(const RowRewind *row) {
     return makes_copy(row->rewind) ? MIN(expires, row->past.expires) : expires;
 }
 
-/* Has the copy of a cell end no later than the source's value does. */
-static void carry_deadline(RowRewind *row, const Cell *then, Cell *copy) {
-    Millis ends = cell_expiry(copy);
-    if (is_whole_row(row->rewind)) {
-        ends = MIN(ends, row_expiry(row));
-    }
-    Millis deadline = past_cell_deadline(&row->past, then);
-    if (deadline < ends) {
+/* A copy is new data, which ends no later than the source's does. */
+static void detach_copy(RowRewind *row, Cell *copy) {
+    Bytes column = copy->column.key;
+    Millis row_ends = is_whole_row(row->rewind) ? row_expiry(row) : TIME_NEVER;
+    Millis deadline = past_version_deadline(&row->past, column, copy->timestamp);
+    if (deadline < MIN(row_ends, cell_expiry(copy))) {
         copy->expires = deadline;
     }
-    /* Older versions can have no TTL of their own, so those that would outlast theirs stay out. */
-    Millis source_ttl = then->column.family->policy.ttl;
-    Millis target_ttl = copy->column.family->policy.ttl;
-    if (source_ttl != 0 && (target_ttl == 0 || target_ttl > source_ttl)) {
-        g_array_set_size(row->older, 0);
+    copy->lineage = (Lineage){0};
+    /* An older version can have no TTL of its own, so one that would outlast its source stays out.
+     */
+    Millis ttl = copy->column.family->policy.ttl;
+    guint kept = 0;
+    for (guint i = 0; i < row->older->len; i++) {
+        TracedVersion version = g_array_index(row->older, TracedVersion, i);
+        Millis ends =
+            MIN(MIN(row_ends, copy->expires), ttl != 0 ? version.timestamp + ttl : TIME_NEVER);
+        if (ends <= past_version_deadline(&row->past, column, version.timestamp)) {
+            version.lineage = (Lineage){0};
+            g_array_index(row->older, TracedVersion, kept++) = version;
+        }
     }
+    g_array_set_size(row->older, kept);
 }
 
 static void put_back(RowRewind *row, Cell then) {
@@ -99,7 +109,8 @@ static void put_back(RowRewind *row, Cell then) {
     Cell cell = {.timestamp = then.timestamp,
                  .value = then.value,
                  .expires = past_cell_expiry(&row->past, &then),
-                 .mtime = then.mtime};
+                 .mtime = then.mtime,
+                 .lineage = past_cell_lineage(&row->past, &then)};
     past_cell_history(&row->past, &then, row->older, &row->memory);
     Table *target = row->rewind->target;
     Bytes key = then.column.key;
@@ -109,7 +120,7 @@ static void put_back(RowRewind *row, Cell then) {
     }
     cell.epoch = family_write_epoch(cell.column.family);
     if (makes_copy(row->rewind)) {
-        carry_deadline(row, &then, &cell);
+        detach_copy(row, &cell);
     }
     if (cell_fate(&cell, row->txn->now) != FATE_LIVE) {
         row->rewind->counts.expired_cells++;
@@ -134,6 +145,7 @@ static void put_back(RowRewind *row, Cell then) {
     /* The old id may have gone with a rename to another name. */
     cell.id = exists ? now.id : txn_new_id(row->txn, BYTES_EMPTY);
     if (exists) {
+        lineages_give_back(edit, &now);
         cell_release(row->txn, &now);
     } else {
         row_edit_set_mtime(edit, row->txn->clock);
@@ -144,9 +156,18 @@ static void put_back(RowRewind *row, Cell then) {
 
 static bool is_still_current(const RowRewind *row, const Cell *then) {
     Cell now;
-    return row_edit_get(&row->edit, then->column.key, &now) &&
-           is_same_version(row->txn, &(Version){now.timestamp, now.value},
-                           &(Version){then->timestamp, then->value});
+    return row_edit_get(&row->edit, then->column.key, &now) && now.timestamp == then->timestamp &&
+           value_equal(row->txn, &now.value, &then->value);
+}
+
+static void take_away(RowRewind *row, Bytes column) {
+    Cell now;
+    if (row_edit_get(&row->edit, column, &now)) {
+        cell_copy_to(&row->memory, &now);
+        lineages_give_back(&row->edit, &now);
+        cell_remove(&row->edit, column);
+        row->cells++;
+    }
 }
 
 static void rewind_cell(RowRewind *row, Bytes column) {
@@ -157,8 +178,8 @@ static void rewind_cell(RowRewind *row, Bytes column) {
     }
     if (was_there) {
         put_back(row, then);
-    } else if (cell_remove(&row->edit, column)) {
-        row->cells++;
+    } else {
+        take_away(row, column);
     }
     arena_reset(&row->memory);
 }
@@ -166,7 +187,7 @@ static void rewind_cell(RowRewind *row, Bytes column) {
 static void begin_row(RowRewind *row, Rewind *rewind, Bytes key) {
     *row = (RowRewind){.rewind = rewind,
                        .txn = rewind->target->txn,
-                       .older = g_array_new(FALSE, FALSE, sizeof(Version))};
+                       .older = g_array_new(FALSE, FALSE, sizeof(TracedVersion))};
     row_edit_begin(&row->edit, rewind->target, key);
     row->edit.moves_cells = true;
     row->was_there = row_get(rewind->past, row->edit.row.key, &row->past);
@@ -175,7 +196,7 @@ static void begin_row(RowRewind *row, Rewind *rewind, Bytes key) {
     }
 }
 
-/* Loose files count, since the past does not know of them and must not take them. */
+/* Loose files count too: the journal cannot bring them back, so their row must stay. */
 static bool has_file_left(const RowEdit *edit) {
     for (size_t i = 0; i < edit->change_count; i++) {
         if (!edit->changes[i]->removed) {

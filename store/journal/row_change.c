@@ -1,5 +1,6 @@
 #include "store/journal/row_change.h"
 
+#include "store/journal/deadline.h"
 #include "store/journal/past_rows.h"
 #include "store/journal/trail.h"
 
@@ -49,7 +50,6 @@ void owned_change_clear(OwnedChange *owned) {
 }
 
 void change_reader_clear(ChangeReader *reader) {
-    overdue_clear(&reader->overdue);
     g_clear_pointer(&reader->columns, g_array_unref);
 }
 
@@ -94,7 +94,8 @@ static void note_item(Reading *reading, const OldItem *item, Millis time) {
     column->has_changed = true;
     column->was_there = item->kind != ITEM_ADDED;
     column->awaits_new = !item->was_removed && item->kind != ITEM_EXPIRED;
-    if (item->kind == ITEM_CURRENT && item_deadline(item) > reading->txn->now) {
+    if (item->kind == ITEM_CURRENT &&
+        !item_has_expired(reading->reader->table, reading->key, item)) {
         column->difference.has_old = true;
         column->difference.old_value = own_value(reading, item->value);
     }
@@ -110,7 +111,6 @@ static void note_items(Reading *reading, JournalRecord kind, Millis time) {
         ItemReader reader = item_reader_of(reading->txn, table->schema, key, record);
         OldItem item;
         while (item_read(&reader, &item)) {
-            overdue_apply(&reading->reader->overdue, &item);
             note_item(reading, &item, time);
         }
     }
@@ -249,9 +249,8 @@ static void find_new_in_items(Reading *reading, JournalRecord kind, Position thr
             if (item.kind == ITEM_OLDER || item.kind == ITEM_TOUCHED) {
                 continue;
             }
-            overdue_apply(&reading->reader->overdue, &item);
             bool has_it = item.kind == ITEM_CURRENT && item.since <= reading->position &&
-                          item_deadline(&item) > txn->now;
+                          !item_has_expired(table, reading->key, &item);
             settle_column(reading, item.column.key, has_it ? &item.value : NULL);
         }
     }
@@ -310,7 +309,6 @@ bool change_read(ChangeReader *reader, const StoredEntry *entry, Bytes key, Owne
                        .key = arena_copy(&owned->memory, key),
                        .memory = &owned->memory,
                        .columns = reader->columns};
-    overdue_find(&reader->overdue, table, reading.key);
     Row row;
     const Row *stored = row_get_stored(table, reading.key, &row) ? &row : NULL;
     Incarnation after;

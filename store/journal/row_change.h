@@ -1,7 +1,6 @@
 /* Works out what one transaction did to one row. */
 #pragma once
 
-#include "store/journal/overdue.h"
 #include "store/journal/records.h"
 
 /* Starts as {0}. It owns all that its change points to. */
@@ -21,7 +20,6 @@ typedef struct {
     Table *table;
     Table *past;
     GArray *columns;
-    Overdue overdue;
 } ChangeReader;
 
 /* Returns false if the transaction left the row as readers had seen it, or on failure. */

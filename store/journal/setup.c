@@ -1,7 +1,8 @@
 #include "store/journal/setup.h"
 
 #include "store/garbage.h"
-#include "store/journal/former_names.h"
+#include "store/journal/family_ttl.h"
+#include "store/journal/lineage_record.h"
 #include "store/journal/position.h"
 #include "store/journal/records.h"
 
@@ -61,7 +62,7 @@ Millis journal_exact_from(Table *table) {
         journal_state_get(table, &state);
         return state.exact_from;
     }
-    /* Where every overwrite loses a value, writers are spared the noting of each. */
+    /* With one version kept, any write may have lost a value, so writers do not note losses. */
     if (!table->schema->keeps_history && has_had_rows(table)) {
         return table->txn->now;
     }
@@ -89,6 +90,7 @@ void journal_create(Txn *txn, uint64_t table, Schema *schema) {
 
 static void erase_records(Table *table) {
     Key key;
+    lineage_pass_schedule(table->txn);
     garbage_add(table->txn, GARBAGE_JOURNAL, journal_id(table));
     txn_delete(table->txn, key_of_queue(&key, QUEUE_JOURNAL, table->id));
 }
@@ -124,6 +126,9 @@ static void go_without(Table *table, Schema *draft) {
     put_loss(txn, table->id, has_had_rows(table) ? txn->now : 0);
     erase_records(table);
     draft->journal.id = 0;
+    if (!draft->journal.has_foreign_values) {
+        draft->journal.former_family_count = 0;
+    }
 }
 
 static void start(Table *table, Schema *draft) {
@@ -165,29 +170,24 @@ void journal_scrub_by(Table *table, Millis time) {
     }
 }
 
-/* What a TTL has taken must not return when it is lifted. Returns whether any TTL has changed. */
-static bool follow_ttls(Table *table, Schema *draft) {
-    bool has_changed = false;
-    for (size_t i = 0; i < draft->family_count; i++) {
-        Family *family = &draft->families[i];
-        Millis ttl = family->policy.ttl;
-        Millis next_ttl = policy_of(&draft->settings, &family->settings).ttl;
-        if (next_ttl == ttl) {
-            continue;
-        }
-        former_names_follow_ttl(table, family, next_ttl);
-        has_changed = true;
-        if (ttl != 0) {
-            family->expired_before = MAX(family->expired_before, table->txn->now - ttl + 1);
-            family->lifted_at = position_take_for_schema(table);
-        }
+void journal_follow_ttls(Table *table, Schema *draft) {
+    if (!table_tracks_lineages(table) || !family_ttl_follow_draft(table, draft)) {
+        return;
     }
-    return has_changed;
+    if (journal_id(table) != 0) {
+        scrub_soon(table);
+    }
+    /* That pass has the journals of other tables scrubbed. */
+    lineage_pass_schedule(table->txn);
 }
 
 void journal_follow_draft(Table *table, Schema *draft) {
     bool has_lost_snapshot = draft->journal.snapshot_count < table->schema->journal.snapshot_count;
     bool is_on = schema_has_journal(draft);
+    /* A damaged journal can be turned off, so its state is not read for that. */
+    if (is_on || draft->journal.snapshot_count > 0 || draft->journal.has_foreign_values) {
+        journal_follow_ttls(table, draft);
+    }
     if (!is_on && draft->journal.snapshot_count == 0) {
         go_without(table, draft);
         return;
@@ -200,8 +200,7 @@ void journal_follow_draft(Table *table, Schema *draft) {
         draft->journal.last_position = position_take_for_schema(table);
         journal_forget_changes(table, draft->journal.last_position);
     }
-    bool has_new_ttl = follow_ttls(table, draft);
-    if (has_new_ttl || has_lost_snapshot) {
+    if (has_lost_snapshot) {
         scrub_soon(table);
     }
     txn_schedule(table->txn, CHORE_JOURNAL, table->txn->now);

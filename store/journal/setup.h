@@ -9,6 +9,9 @@ void journal_create(Txn *txn, uint64_t table, Schema *schema);
 /* Brings the journal of a draft in line with its settings and snapshots, before it is saved. */
 void journal_follow_draft(Table *table, Schema *draft);
 
+/* The part of that which concerns the TTLs of the draft's families. */
+void journal_follow_ttls(Table *table, Schema *draft);
+
 /* Queues all that the journal holds as garbage, for a table that goes for good. */
 void journal_erase(Table *table);
 

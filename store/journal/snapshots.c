@@ -69,11 +69,8 @@ Millis table_snapshots_reap(Table *table) {
 }
 
 static Bytes describe_settings(Table *table) {
-    Schema without_indexes = {.settings = table->schema->settings,
-                              .families = table->schema->families,
-                              .family_count = table->schema->family_count};
     g_autoptr(GString) encoded = g_string_new(NULL);
-    alterations_encode(&without_indexes, &(Schema){.settings = settings_none()}, true, encoded);
+    alterations_encode(table->schema, &(Schema){.settings = settings_none()}, true, encoded);
     return arena_copy(&table->txn->arena, bytes_of_buffer(encoded));
 }
 

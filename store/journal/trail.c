@@ -1,5 +1,7 @@
 #include "store/journal/trail.h"
 
+#include "store/journal/deadline.h"
+
 bool trail_first_removal(Table *table, Bytes row, Position after, OldItem *removal) {
     g_autoptr(EngineScan) scan = items_scan(table, RECORD_REMOVAL, row, after, POSITION_LIMIT);
     Bytes key;
@@ -28,7 +30,7 @@ bool trail_incarnation(Table *table, Bytes row, const Row *stored, Position posi
     return removal->since <= position;
 }
 
-/* A busy row has many items that came and went after the moment. */
+/* Whether the moment needs the item. Most items of a busy row came and went after it. */
 static bool bears_on(const OldItem *item, When when) {
     if (item->was_removed || item->kind == ITEM_TOUCHED || item->kind == ITEM_ROW_TOUCHED) {
         return true;
@@ -42,10 +44,14 @@ static bool bears_on(const OldItem *item, When when) {
     return item->timestamp <= when.time || item->was_moved;
 }
 
-static void add_item(Trail *trail, OldItem *item, When when, const Txn *txn) {
+static void add_item(Trail *trail, OldItem *item, When when, Table *table) {
+    const Txn *txn = table->txn;
     bool bears = bears_on(item, when);
+    if (bears && item_has_value(item)) {
+        item->deadline = item_deadline(table, key_bytes(&trail->row), item, txn->now);
+    }
     if (item->kind == ITEM_ERASED || item->kind == ITEM_EXPIRED ||
-        (bears && item->kind == ITEM_CURRENT && item_deadline(item) <= txn->now)) {
+        (bears && item->kind == ITEM_CURRENT && item->deadline <= txn->now)) {
         trail->has_expired_values = true;
     }
     if (!bears) {
@@ -59,7 +65,7 @@ static void add_item(Trail *trail, OldItem *item, When when, const Txn *txn) {
 }
 
 static void load_records(Trail *trail, Table *table, JournalRecord kind, When when,
-                         Position through, const Overdue *overdue) {
+                         Position through) {
     Txn *txn = table->txn;
     g_autoptr(EngineScan) scan =
         items_scan(table, kind, key_bytes(&trail->row), when.position, through);
@@ -69,8 +75,7 @@ static void load_records(Trail *trail, Table *table, JournalRecord kind, When wh
         ItemReader reader = item_reader_of(txn, table->schema, key, record);
         OldItem item;
         while (item_read(&reader, &item)) {
-            overdue_apply(overdue, &item);
-            add_item(trail, &item, when, txn);
+            add_item(trail, &item, when, table);
         }
     }
 }
@@ -82,8 +87,7 @@ static int compare_items(const void *left, const void *right) {
     return order != 0 ? order : (first->until > second->until) - (first->until < second->until);
 }
 
-Trail *trail_load(Table *table, Bytes row, When when, Position through, bool reads_removals,
-                  Overdue *overdue) {
+Trail *trail_load(Table *table, Bytes row, When when, Position through, bool reads_removals) {
     Trail *trail = g_rc_box_new(Trail);
     key_set(&trail->row, row);
     trail->items = g_array_new(FALSE, FALSE, sizeof(OldItem));
@@ -92,10 +96,9 @@ Trail *trail_load(Table *table, Bytes row, When when, Position through, bool rea
     if (journal_id(table) == 0 || through <= when.position) {
         return trail;
     }
-    overdue_find(overdue, table, row);
-    load_records(trail, table, RECORD_EDIT, when, through, overdue);
+    load_records(trail, table, RECORD_EDIT, when, through);
     if (reads_removals) {
-        load_records(trail, table, RECORD_REMOVAL, when, through, overdue);
+        load_records(trail, table, RECORD_REMOVAL, when, through);
     }
     g_array_sort(trail->items, compare_items);
     return trail;

@@ -1,7 +1,6 @@
 /* Reads what the journal holds of one row. */
 #pragma once
 
-#include "store/journal/overdue.h"
 #include "store/journal/past.h"
 #include "store/journal/records.h"
 
@@ -22,7 +21,8 @@ bool trail_incarnation(Table *table, Bytes row, const Row *stored, Position posi
 
 /*
  * The items of a row that bear on one moment, by column and then by position. Their bytes last as
- * long as a snapshot. In a transaction that writes they are copies, which end with the trail.
+ * long as a snapshot. In a transaction that writes they are copies, which end with the trail. The
+ * `deadline` of each is its whole one, as far as that decides whether it has expired.
  */
 typedef struct {
     Key row;
@@ -33,8 +33,7 @@ typedef struct {
 } Trail;
 
 /* Reads the records up to the position `through`, which are all unless the row was removed. */
-Trail *trail_load(Table *table, Bytes row, When when, Position through, bool reads_removals,
-                  Overdue *overdue);
+Trail *trail_load(Table *table, Bytes row, When when, Position through, bool reads_removals);
 Trail *trail_ref(Trail *trail);
 void trail_unref(Trail *trail);
 

@@ -1,6 +1,7 @@
 #include "store/journal/trim.h"
 
 #include "store/journal/dropped.h"
+#include "store/journal/lineage_record.h"
 #include "store/journal/prune.h"
 #include "store/journal/snapshots.h"
 
@@ -148,6 +149,7 @@ static bool trim_table(Table *table, Bytes record, ChoreStep *step) {
     }
     if (is_worth_saving(&trimming, &before)) {
         journal_state_put(table, &trimming.state);
+        lineage_pass_schedule(txn);
     }
     txn_schedule(txn, CHORE_JOURNAL, trimming.next_due);
     txn_schedule(txn, CHORE_JOURNAL, MAX(trimming.state.scrub_due, trimming.state.rests_until));
@@ -160,6 +162,10 @@ static Table *table_of_state(Txn *txn, Bytes key) {
 }
 
 void trim_journals(Txn *txn, ChoreStep *step) {
+    if (lineage_pass_is_under_way(step)) {
+        lineage_pass_continue(txn, step);
+        return;
+    }
     Bytes record;
     while (chore_next_entry(txn, step, &record)) {
         Table *table = table_of_state(txn, key_bytes(&step->current));
@@ -170,6 +176,9 @@ void trim_journals(Txn *txn, ChoreStep *step) {
         }
         step->budget--;
         chore_skip_entry(step);
+    }
+    if (step->finished) {
+        lineage_pass_begin_if_due(txn, step);
     }
 }
 

@@ -117,7 +117,7 @@ test_a_follower_can_be_stopped_and_continued() {
     local round
     given_a_start
     sed -u '' "$FROM" >out &
-    for round in 1 2 3; do
+    for round in {1..16}; do
         eventually is_reading $!
         kill -STOP $!
         eventually is_stopped $!
@@ -125,7 +125,7 @@ test_a_follower_can_be_stopped_and_continued() {
     done
     echo 1 >"$C"
     eventually has_lines out 1
-    cmp out "${FROM%/*}/.rows.jsonl"
+    assert_equal "$(jq -c . out)" "$(jq -c . "${FROM%/*}/.rows.jsonl")"
     end_process $!
 }
 

@@ -129,8 +129,29 @@ test_a_later_ttl_reaches_a_renamed_family_and_a_restored_copy() {
     set_xattr "$T/.families/g" ttl 1h
     widefs restore "$T" s --to copy
     assert_between "$(get_xattr "$T/../copy/r/f:c" ttl)" 3500 3600
+    widefs import "$T-dumped" "$S/s/.dump.jsonl"
+    assert_between "$(get_xattr "$T-dumped/r/f:c" ttl)" 3500 3600
     set_xattr "$T/.families/g" ttl 1ms
     assert_lines "$S/s/.rows.csv" key,other:c r,public
+}
+
+test_a_late_ttl_takes_a_moved_value_from_a_snapshot_on_a_read_only_mount() {
+    local other=$MNT/default/u/r deadline
+    echo secret >"$R/f:c"
+    echo public >"$R/f:d"
+    mkdir -p "$S/s" "$other"
+    mv "$R/f:c" "$other"
+    echo more >>"$other/f:c"
+    deadline=$(($(now) + 1000))
+    set_xattr "$other" expires "$deadline"
+    unmount_store
+    OPTIONS=ro mount_store
+    while (($(now) <= deadline)); do
+        ls "$S/s/.group/f:c" &>/dev/null || true
+        sleep 0.05
+    done
+    assert_lines "$S/s/.rows.csv" key,f:d r,public
+    assert_lacks "$(ls "$S/s/.group/f:c" 2>&1 || true)$(cat "$T/.changes/.rows.jsonl")" secret
 }
 
 test_a_dump_of_the_past_imports_after_a_family_is_renamed() {
@@ -154,7 +175,8 @@ test_a_snapshot_is_read_only_and_keeps_its_table() {
     assert_refused EPERM rmdir mkdir "$S/s/new"
     assert_unchanged_by assert_status 1 'cannot be changed' widefs update "$S/s" f:c=x
     assert_refused EBUSY snapshot set_xattr "$T" drop t
-    rm -r "${T:?}"/*
-    assert_refused EBUSY snapshot rmdir "$T"
+    assert_logged EBUSY 'widefs restore' rm -r "$T"
     assert_two_rows "$S/s"
+    widefs restore "$T" s >/dev/null
+    assert_two_rows "$T"
 }

@@ -179,19 +179,34 @@ test_undo_of_a_move_between_tables_leaves_the_data_in_one() {
     done
 }
 
-test_undo_after_a_file_was_replaced_gives_the_command_for_its_old_value() {
-    local command advice
+test_undo_of_a_move_from_a_table_without_a_journal_is_refused() {
+    local other=$MNT/default/u
+    given_stock
+    mkdir "$other"
+    set_xattr "$T" journal 0
+    mv "$T/a" "$other/a"
+    assert_status 1 'from the table t,.*move it back' widefs undo "$other"
+    assert_lines "$other/a/f:item" bolt
+}
+
+test_one_undo_brings_back_a_file_that_was_replaced_in_two_steps() {
+    local command
     given_stock
     echo screw >new
     for command in 'install new' 'sed -i.bak s/bolt/screw/'; do
         $command "$T/a/f:item"
-        advice=$(widefs undo "$T" 2>&1 | tail -n 1)
-        assert_matches "$advice" "^  widefs undo $T [0-9]+\$"
-        eval "$advice" >/dev/null
+        widefs undo "$T" >/dev/null
         assert_as_at_the_start
     done
     echo 1 >"$T/a/f:new"
-    assert_lacks "$(widefs undo "$T" 2>&1)" warning
+    widefs undo "$T" >/dev/null
+    assert_as_at_the_start
+}
+
+test_an_undo_that_changes_nothing_says_so() {
+    given_stock
+    echo screw >"$T/a/f:item"
+    assert_unchanged_by assert_status 1 'nothing to undo' widefs undo "$T/b" "$(position)"
 }
 
 test_restore_to_a_time_before_the_table_does_not_empty_it() {
@@ -218,6 +233,17 @@ test_restore_brings_indexes_back_with_a_renamed_family() {
     widefs restore "$T" "@$START" --to copy >/dev/null
     assert_listing "$MNT/default/copy/.index" f:item
     widefs restore "$T" "@$START" >/dev/null
+    assert_listing "$T/.index" f:item
+    assert_as_at_the_start
+}
+
+test_restore_of_a_snapshot_brings_indexes_back_with_a_renamed_family() {
+    given_stock
+    mkdir "$T/.snapshots/s"
+    mv "$T/.families/f" "$T/.families/g"
+    widefs restore "$T" s --to copy >/dev/null
+    assert_listing "$MNT/default/copy/.index" f:item
+    widefs restore "$T" s >/dev/null
     assert_listing "$T/.index" f:item
     assert_as_at_the_start
 }

@@ -362,6 +362,157 @@ static void earlier_copies_are_hidden_before_the_janitor_comes(void **state) {
     assert_true(store_holds_bytes(store, "secret1+"));
 }
 
+/* Lets every entry go, so that only snapshots are left. */
+static void trim_entries(TestStore *store) {
+    test_clock += 2 * (Millis)DAY_MS;
+    test_store_catch_up(store);
+}
+
+static void expire_soon(TestStore *store, const char *path) {
+    ACT(store, DO_EXPIRE, path, .expires = test_clock + 500);
+}
+
+/* The snapshot "s" has the secrets until the TTL ends, and then loses them without the janitor. */
+static void assert_snapshot_loses_secrets(TestStore *store) {
+    g_autofree char *before = text_at(store, table_id_of(store, "t"), "s");
+    assert_non_null(strstr(before, "secret"));
+    test_clock += 500;
+    assert_at(store, "s", "a\na/o:stays=public\n");
+    assert_erased(store, "secret");
+    g_autofree char *after = text_at(store, table_id_of(store, "t"), "s");
+    assert_non_null(strstr(after, "a/o:stays=public"));
+    assert_store_is_sound(store);
+}
+
+static void given_a_snapshot_of_secrets(TestStore *store, const char *const *paths) {
+    ACT(store, DO_CREATE, "u");
+    ACT(store, DO_CREATE, "u/b");
+    put(store, "t/a/o:stays", "public");
+    for (; *paths != NULL; paths++) {
+        put(store, *paths, "secret");
+    }
+    snapshot(store, "s", true);
+}
+
+static void a_ttl_reaches_copies_from_wide_rows_other_rows_and_other_tables(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", "t/a/f:2", "t/r/f:3", NULL});
+    g_autofree char *filler = g_strnfill(1000, 'x');
+    put(store, "t/wide/f:x", filler);
+    put(store, "t/wide/f:y", filler);
+    ACT(store, DO_MOVE, "t/a/f:1", "t/wide/f:1");
+    ACT(store, DO_MOVE, "t/wide", "t/moved");
+    ACT(store, DO_MOVE, "t/a/f:2", "u/b/f:2");
+    ACT(store, DO_MOVE, "t/r", "u/r");
+    trim_entries(store);
+    expire_soon(store, "t/moved/f:1");
+    expire_soon(store, "u/b");
+    expire_soon(store, "u/r/f:3");
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_ttl_reaches_a_snapshot_across_appends_that_were_trimmed(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", NULL});
+    for (int i = 0; i < 3; i++) {
+        ACT(store, DO_APPEND, "t/a/f:1", .value = LITERAL("+"));
+        trim_entries(store);
+    }
+    expire_soon(store, "t/a/f:1");
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_familys_ttl_reaches_replaced_values_once_its_rename_is_trimmed(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", NULL});
+    put(store, "t/a/f:1", "other");
+    change_family(store, (FamilyChange){"f", .new_name = "g"});
+    trim_entries(store);
+    change_family(store, (FamilyChange){"g", .ttl = 2 * (Millis)DAY_MS + 500});
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_familys_ttl_reaches_the_copies_of_cells_that_came_and_went(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", "t/a/f:2", NULL});
+    ACT(store, DO_SET, "u", .setting = SETTING_JOURNAL, .number = 0);
+    ACT(store, DO_MOVE, "t/a/f:1", "t/a/g:1");
+    ACT(store, DO_MOVE, "t/a/f:2", "u/b/f:2");
+    ACT(store, DO_REMOVE, "t/a/g:1");
+    put(store, "u/b/f:2", "other");
+    change_family(store, (FamilyChange){"g", .ttl = 500});
+    ACT(store, DO_SET, "u", .setting = SETTING_TTL, .number = 500);
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_ttl_follows_a_value_onto_a_cell_through_a_loose_file_and_a_drop(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", "t/a/f:2", "t/a/f:3", NULL});
+    ACT(store, DO_CREATE, "gone");
+    ACT(store, DO_SET, "gone", .setting = SETTING_JOURNAL, .number = 0);
+    ACT(store, DO_CREATE, "gone/r");
+    put(store, "u/b/f:1", "other");
+    ACT(store, DO_MOVE, "t/a/f:1", "u/b/f:1");
+    ACT(store, DO_MOVE, "t/a/f:2", "gone/r/loose");
+    ACT(store, DO_MOVE, "gone/r/loose", "u/b/f:2");
+    ACT(store, DO_MOVE, "t/a/f:3", "gone/r/f:3");
+    expire_soon(store, "gone/r");
+    ACT(store, DO_DROP, "gone");
+    expire_soon(store, "u/b");
+    assert_snapshot_loses_secrets(store);
+}
+
+static void an_overwrite_is_new_data_unless_it_repeats_a_large_value(void **state) {
+    TestStore *store = *state;
+    g_autofree char *large = g_strdup_printf("secret%02000d", 0);
+    g_autofree char *larger = g_strconcat(large, "more", NULL);
+    put(store, "t/a/f:large", large);
+    put(store, "t/a/f:small", "1");
+    snapshot(store, "s", true);
+    put(store, "t/a/f:large", larger);
+    put(store, "t/a/f:small", "10");
+    expire_soon(store, "t/a");
+    assert_erased(store, "secret");
+    assert_at(store, "s", "a\na/f:small=1\n");
+}
+
+static void a_restore_to_a_new_table_takes_the_ttl_of_a_values_new_place(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", NULL});
+    ACT(store, DO_MOVE, "t/a/f:1", "u/b/f:1");
+    expire_soon(store, "u/b");
+    RestoreRequest request = {
+        .scope.table = table_id_of(store, "t"), .when = LITERAL("s"), .new_name = LITERAL("copy")};
+    assert_int_equal(try_restore(store, request, &(RevertResult){0}), 0);
+    assert_holds(store, "copy/a/f:1 ", "1000020=secret expires=1000520");
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_rename_that_was_undone_leaves_the_value_out_of_the_other_familys_ttl(void **state) {
+    TestStore *store = *state;
+    put(store, "t/a/f:1", "public");
+    put(store, "t/a/g:other", "brief");
+    snapshot(store, "s", true);
+    ACT(store, DO_MOVE, "t/a/f:1", "t/a/g:1");
+    undo_newest(store, table_id_of(store, "t"));
+    change_family(store, (FamilyChange){"g", .ttl = 500});
+    assert_erased(store, "brief");
+    assert_at(store, "s", "a\na/f:1=public\n");
+}
+
+static void renames_beside_a_snapshot_leave_no_records_behind(void **state) {
+    TestStore *store = *state;
+    put(store, "t/a/f:1", "public");
+    snapshot(store, "s", true);
+    uint64_t records = test_store_count(store, SPACE_QUEUES);
+    for (int i = 0; i < 20; i++) {
+        put(store, "t/a/f:new", "draft");
+        ACT(store, DO_MOVE, "t/a/f:new", "t/a/f:1");
+    }
+    trim_entries(store);
+    assert_int_equal(test_store_count(store, SPACE_QUEUES), records);
+}
+
 static void the_past_by_time_is_exact_or_refused(void **state) {
     TestStore *store = *state;
     ACT(store, DO_SET, "t", .setting = SETTING_JOURNAL, .number = 0);
@@ -621,6 +772,15 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(a_familys_ttl_takes_what_it_held_under_former_names),
         JOURNAL_TEST(a_familys_ttl_takes_renamed_cells_from_a_snapshot_without_a_journal),
         JOURNAL_TEST(a_restore_to_a_new_table_carries_ttls_that_were_set_since),
+        JOURNAL_TEST(a_ttl_reaches_copies_from_wide_rows_other_rows_and_other_tables),
+        JOURNAL_TEST(a_ttl_reaches_a_snapshot_across_appends_that_were_trimmed),
+        JOURNAL_TEST(a_familys_ttl_reaches_replaced_values_once_its_rename_is_trimmed),
+        JOURNAL_TEST(a_familys_ttl_reaches_the_copies_of_cells_that_came_and_went),
+        JOURNAL_TEST(a_ttl_follows_a_value_onto_a_cell_through_a_loose_file_and_a_drop),
+        JOURNAL_TEST(an_overwrite_is_new_data_unless_it_repeats_a_large_value),
+        JOURNAL_TEST(a_restore_to_a_new_table_takes_the_ttl_of_a_values_new_place),
+        JOURNAL_TEST(a_rename_that_was_undone_leaves_the_value_out_of_the_other_familys_ttl),
+        JOURNAL_TEST(renames_beside_a_snapshot_leave_no_records_behind),
         JOURNAL_TEST(the_past_by_time_is_exact_or_refused),
         JOURNAL_TEST(a_position_that_is_gone_or_never_was_is_refused),
         JOURNAL_TEST(positions_grow_when_the_clock_is_set_back),

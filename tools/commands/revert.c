@@ -37,6 +37,11 @@ static void keep_result(void *result, const ControlReply *reply, G_GNUC_UNUSED E
     *(RevertResult *)result = reply->reverted;
 }
 
+static bool changes_rows(const RevertResult *result) {
+    return result->rows_added + result->rows_changed + result->rows_removed > 0 ||
+           result->revived_table;
+}
+
 static void print_result(const RevertResult *result) {
     printf(": %s%" G_GUINT64_FORMAT " %s added, %" G_GUINT64_FORMAT " changed, %" G_GUINT64_FORMAT
            " removed",
@@ -121,63 +126,6 @@ static void advise_on_removals(const char *path, const RevertResult *undo) {
     }
 }
 
-/* Looks in the log for a cell that the undone transaction added, and its removal just before. */
-typedef struct {
-    Position undone;
-    JournalEntry addition;
-    Key row;
-    Column column;
-    Position removal; /* or 0 */
-} ReplacementSearch;
-
-static bool removes_added_cell(const ReplacementSearch *search, const RowChange *change) {
-    for (size_t i = 0; i < change->cell_count; i++) {
-        if (bytes_equal(change->cells[i].column, column_bytes(&search->column))) {
-            return !change->cells[i].has_new && bytes_equal(change->key, key_bytes(&search->row));
-        }
-    }
-    return false;
-}
-
-/* A ReplyHandler for the log. It stops the reading by setting the error. */
-static void search_replacement(void *context, const ControlReply *reply, Error *error) {
-    ReplacementSearch *search = context;
-    const JournalEntry *entry = &reply->entry;
-    const RowChange *change = &reply->change;
-    if (entry->position > search->undone) {
-        return;
-    }
-    if (entry->position == search->undone && reply->number == 1 && !change->cells[0].has_old) {
-        search->addition = *entry;
-        key_set(&search->row, change->key);
-        column_set(&search->column, change->cells[0].column);
-        return;
-    }
-    bool is_recent =
-        search->addition.position != 0 && search->addition.time - entry->time <= LONGEST_PAUSE_MS;
-    if (is_recent && removes_added_cell(search, change)) {
-        search->removal = entry->position;
-    }
-    if (!is_recent || search->removal != 0) {
-        error_set_quiet(error, ECANCELED);
-    }
-}
-
-/* install, tar and git remove a file before they write it, so one undo leaves no cell at all. */
-static void advise_on_replacement(const char *path, const RevertResult *undo) {
-    if (undo->cells != 1) {
-        return;
-    }
-    ReplacementSearch search = {.undone = undo->undone};
-    g_autofree char *word = search_log(path, search_replacement, &search);
-    if (search.removal != 0) {
-        fprintf(stderr,
-                "warning: the cell was replaced by removing it first; to get its old value back:\n"
-                "  widefs undo %s %" G_GUINT64_FORMAT "\n",
-                word, search.removal);
-    }
-}
-
 static bool parse_position(const char *text, Position *position) {
     Bytes digits = bytes_of_text(text + (text[0] == '@'));
     return count_parse(digits, TIMESTAMP_LIMIT - 1, position) && *position > 0;
@@ -197,10 +145,17 @@ static ExitStatus run_undo(char **operands) {
         !client_call(&client, "undoing", keep_result, &result, &error)) {
         return command_conclude(&error);
     }
+    if (!changes_rows(&result) && result.alterations == 0) {
+        command_say(
+            "nothing to undo: %" G_GUINT64_FORMAT " %s", result.undone,
+            result.expired_cells > 0
+                ? "took only values whose TTL has ended since"
+                : "has no change there that is still in force; widefs log lists the changes");
+        return STATUS_FAILED;
+    }
     printf("%s %" G_GUINT64_FORMAT, given.dry_run ? "would undo" : "undid", result.undone);
     print_result(&result);
     advise_on_removals(operands[0], &result);
-    advise_on_replacement(operands[0], &result);
     client_tell_undo(&client);
     return STATUS_OK;
 }
@@ -223,8 +178,7 @@ static ExitStatus run_restore(char **operands) {
     if (!client_call(&client, "restoring", keep_result, &result, &error)) {
         return command_conclude(&error);
     }
-    bool did_nothing = result.rows_added + result.rows_changed + result.rows_removed == 0 &&
-                       !result.revived_table && given.to == NULL;
+    bool did_nothing = !changes_rows(&result) && given.to == NULL;
     if (did_nothing && access(operands[0], F_OK) != 0) {
         command_say("%s was not there at %s either; widefs log tells when it was", operands[0],
                     operands[1]);

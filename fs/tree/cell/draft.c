@@ -169,6 +169,7 @@ static void try_commit(Request *request, CellHandle *handle, bool may_lag) {
     Draft *draft = handle->draft;
     Commit commit;
     begin_commit(&commit, cell_of_handle(handle), find_holder(state_of(handle), draft)->version);
+    commit.put.is_edit = !draft->truncates;
     commit.put.keep_expiry = !draft->cancels_ttl;
     commit.put.coalesces = (handle->flags & O_APPEND) != 0 && !draft->truncates;
     commit.yields = commit.creates && !draft->written && !draft->truncates;

@@ -97,15 +97,19 @@ static bool fetch(Request *request, Follower *follower) {
 /*
  * A process cannot be stopped, as by Ctrl-Z, until its read is answered. Answering EINTR would end
  * jq, sed and awk, since the kernel does not restart a FUSE read. So the read is given the next
- * byte of the prefix that every line starts with.
+ * byte of the prefix that every line starts with. After that it is given blanks, which JSON allows
+ * before the number that follows.
  */
 static void give_ahead(Request *request, Follower *follower) {
     Bytes start = bytes_of_text(CHANGE_LINE_START);
-    if (follower->stream.has_ended || follower->stream.is_line_open ||
-        follower->given_ahead == start.size) {
+    if (follower->stream.has_ended || follower->stream.is_line_open) {
         return;
     }
     if (!fuse_req_interrupted(request->fuse) || !process_is_only_paused(request->thread)) {
+        return;
+    }
+    if (follower->given_ahead == start.size) {
+        g_string_append_c(follower->text, ' ');
         return;
     }
     g_string_append_c(follower->text, (char)start.data[follower->given_ahead]);

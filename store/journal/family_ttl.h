@@ -1,0 +1,19 @@
+/*
+ * Applies the TTLs of families to values that have left their cells. The schema lists the families
+ * that were renamed or dropped, so that what they held stays under a TTL that is set later.
+ */
+#pragma once
+
+#include "store/table.h"
+
+/* The TTL that now covers what a column held at a position. */
+FamilyTtl family_ttl_of(const Schema *schema, const KnownColumn *column, Position position);
+
+/* `exposed` is the position from which no `min_versions` has spared the version. */
+Millis family_ttl_deadline(const FamilyTtl *ttl, Millis timestamp, Position exposed);
+
+/* Lists a family that the draft loses. `heir` is the one that it is renamed to, or NULL. */
+void family_ttl_note_end(Table *table, Schema *draft, const Family *family, const Family *heir);
+
+/* Brings the draft's past TTLs in line with its settings. Returns whether any TTL has changed. */
+bool family_ttl_follow_draft(Table *table, Schema *draft);

@@ -1,0 +1,284 @@
+/*
+ * The key is the lineage's birth and tag. The record, in varints and counted strings:
+ *
+ *   last       its distance from the birth
+ *   tables     count, then each id
+ *   holders    count, then each: table, row, column, last minus arrived, timestamp minus birth
+ *   bequests   count, then each: last minus through, deadline
+ */
+#include "store/journal/lineage_record.h"
+
+#include "store/journal/family_ttl.h"
+#include "store/journal/prune.h"
+#include "store/journal/setup.h"
+#include "store/store_private.h"
+
+enum {
+    MOST_BEQUESTS = 8,
+    /* Looking at a record takes a few microseconds, so passes take a small share of the time. */
+    RECORDS_PER_MILLI_OF_REST = 10,
+    LEAST_REST_MS = 1000,
+};
+
+static Bytes key_of_lineage(Key *key, Lineage lineage) {
+    key_of_queue(key, QUEUE_LINEAGE, (uint64_t)lineage.born);
+    key_add_number(key, lineage.tag);
+    return key_bytes(key);
+}
+
+static void record_start(LineageRecord *record, Lineage lineage) {
+    *record = (LineageRecord){.lineage = lineage,
+                              .tables = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                              .holders = g_array_new(FALSE, FALSE, sizeof(Holder)),
+                              .bequests = g_array_new(FALSE, FALSE, sizeof(Bequest))};
+}
+
+void lineage_record_clear(LineageRecord *record) {
+    g_clear_pointer(&record->tables, g_array_unref);
+    g_clear_pointer(&record->holders, g_array_unref);
+    g_clear_pointer(&record->bequests, g_array_unref);
+    arena_free(&record->memory);
+}
+
+static Holder decode_holder(Decoder *decoder, const LineageRecord *record) {
+    Holder holder;
+    holder.place.table = decode_varint(decoder);
+    holder.place.row = decode_string(decoder);
+    holder.place.column = decode_string(decoder);
+    holder.arrived = record->last - decode_varint(decoder);
+    holder.timestamp = (Millis)((uint64_t)record->lineage.born + (uint64_t)decode_signed(decoder));
+    decoder->overrun |= holder.place.column.size == 0 ||
+                        holder.place.column.size > COLUMN_MAX_SIZE ||
+                        (uint64_t)holder.timestamp >= (uint64_t)TIMESTAMP_LIMIT;
+    return holder;
+}
+
+bool lineage_record_decode(Txn *txn, Bytes key, Bytes stored, LineageRecord *record) {
+    record_start(record, (Lineage){(Millis)key_number_at(key, QUEUE_PREFIX_SIZE),
+                                   key_number_at(key, QUEUE_PREFIX_SIZE + ID_SIZE)});
+    Decoder decoder = decoder_of(arena_copy(&record->memory, stored));
+    record->last = position_at_distance(decode_varint(&decoder), record->lineage.born);
+    for (uint64_t left = decode_varint(&decoder); left > 0 && !decoder.overrun; left--) {
+        record_add_table(record, decode_varint(&decoder));
+    }
+    for (uint64_t left = decode_varint(&decoder); left > 0 && !decoder.overrun; left--) {
+        Holder holder = decode_holder(&decoder, record);
+        if (!decoder.overrun) {
+            g_array_append_val(record->holders, holder);
+        }
+    }
+    for (uint64_t left = decode_varint(&decoder); left > 0 && !decoder.overrun; left--) {
+        Bequest bequest = {.through = record->last - decode_varint(&decoder)};
+        bequest.deadline = (Millis)decode_varint(&decoder);
+        g_array_append_val(record->bequests, bequest);
+    }
+    return !decoder.overrun || txn_damaged(txn, "a renamed or expiring value");
+}
+
+bool lineage_record_get(Txn *txn, Lineage lineage, LineageRecord *record) {
+    Key key;
+    Bytes stored;
+    if (!engine_get(txn->engine, key_of_lineage(&key, lineage), &stored)) {
+        record_start(record, lineage);
+        return false;
+    }
+    return lineage_record_decode(txn, key_bytes(&key), stored, record);
+}
+
+void lineage_record_put(Txn *txn, const LineageRecord *record) {
+    g_autoptr(GString) stored = g_string_sized_new(128);
+    buffer_add_varint(stored, position_distance(record->last, record->lineage.born));
+    buffer_add_varint(stored, record->tables->len);
+    for (guint i = 0; i < record->tables->len; i++) {
+        buffer_add_varint(stored, g_array_index(record->tables, uint64_t, i));
+    }
+    buffer_add_varint(stored, record->holders->len);
+    for (guint i = 0; i < record->holders->len; i++) {
+        const Holder *holder = record_holder(record, i);
+        buffer_add_varint(stored, holder->place.table);
+        buffer_add_string(stored, holder->place.row);
+        buffer_add_string(stored, holder->place.column);
+        buffer_add_varint(stored, record->last - holder->arrived);
+        uint8_t delay[VARINT_MAX_SIZE];
+        uint8_t *end = encode_signed(delay, holder->timestamp - record->lineage.born);
+        buffer_add(stored, bytes_of(delay, (size_t)(end - delay)));
+    }
+    buffer_add_varint(stored, record->bequests->len);
+    for (guint i = 0; i < record->bequests->len; i++) {
+        const Bequest *bequest = &g_array_index(record->bequests, Bequest, i);
+        buffer_add_varint(stored, record->last - bequest->through);
+        buffer_add_varint(stored, (uint64_t)bequest->deadline);
+    }
+    Key key;
+    txn_put(txn, key_of_lineage(&key, record->lineage), bytes_of_buffer(stored));
+    for (Table *table = txn->tables; table != NULL; table = table->next) {
+        table->has_lineage_records = ANSWER_YES;
+    }
+}
+
+static Bytes prefix_of_records(Key *key) {
+    return bytes_first(key_of_queue(key, QUEUE_LINEAGE, 0), QUEUE_PREFIX_SIZE);
+}
+
+EngineScan *lineage_records_scan(Txn *txn) {
+    Key prefix;
+    return txn_scan_under(txn, prefix_of_records(&prefix), NULL);
+}
+
+bool lineage_records_exist(Table *table) {
+    if (table->has_lineage_records == ANSWER_UNKNOWN) {
+        g_autoptr(EngineScan) scan = lineage_records_scan(table->txn);
+        Bytes key;
+        Bytes stored;
+        table->has_lineage_records = engine_next(scan, &key, &stored) ? ANSWER_YES : ANSWER_NO;
+    }
+    return table->has_lineage_records == ANSWER_YES;
+}
+
+void record_add_table(LineageRecord *record, uint64_t table) {
+    for (guint i = 0; i < record->tables->len; i++) {
+        if (g_array_index(record->tables, uint64_t, i) == table) {
+            return;
+        }
+    }
+    g_array_append_val(record->tables, table);
+}
+
+/* NULL if the table or its journal has gone. */
+static Table *table_with_items(Txn *txn, const LineageRecord *record, guint index) {
+    Table *table = table_get_even_dropped(txn, g_array_index(record->tables, uint64_t, index));
+    return table != NULL && journal_id(table) != 0 ? table : NULL;
+}
+
+void record_scrub_by(Txn *txn, const LineageRecord *record, Millis time) {
+    for (guint i = 0; time != TIME_NEVER && i < record->tables->len; i++) {
+        Table *table = table_with_items(txn, record, i);
+        if (table != NULL) {
+            journal_scrub_by(table, time);
+        }
+    }
+}
+
+void record_add_bequest(Txn *txn, LineageRecord *record, Bequest bequest) {
+    if (bequest.deadline == TIME_NEVER) {
+        return;
+    }
+    GArray *bequests = record->bequests;
+    /* An earlier one is needless unless it ends sooner, and has yet to. */
+    while (bequests->len > 0) {
+        Bequest earlier = g_array_index(bequests, Bequest, bequests->len - 1);
+        if (MAX(earlier.deadline, txn->now) < bequest.deadline) {
+            break;
+        }
+        bequest.through = MAX(bequest.through, earlier.through);
+        g_array_set_size(bequests, bequests->len - 1);
+    }
+    /* To stay small, the second takes over from the first. Its items then go a little early. */
+    if (bequests->len == MOST_BEQUESTS) {
+        g_array_index(bequests, Bequest, 1).deadline = g_array_index(bequests, Bequest, 0).deadline;
+        g_array_remove_index(bequests, 0);
+    }
+    g_array_append_val(bequests, bequest);
+    record_scrub_by(txn, record, bequest.deadline);
+}
+
+Millis holder_family_deadline(Txn *txn, const Holder *holder) {
+    const Table *table = table_get_even_dropped(txn, holder->place.table);
+    if (table == NULL || column_is_loose(holder->place.column)) {
+        return TIME_NEVER;
+    }
+    KnownColumn column = {.key = holder->place.column};
+    column.family = schema_stored_family(table->schema, column_family(column.key));
+    FamilyTtl ttl = family_ttl_of(table->schema, &column, holder->arrived);
+    return family_ttl_deadline(&ttl, holder->timestamp, holder->arrived);
+}
+
+/* The items that depend on a record lie between the lineage's birth and its last change. */
+static bool may_have_items(Table *table, const LineageRecord *record) {
+    const SchemaJournal *journal = &table->schema->journal;
+    for (size_t i = 0; i < journal->snapshot_count; i++) {
+        Position position = journal->snapshots[i].position;
+        Millis time = (Millis)(position / MICROS_PER_MILLI);
+        if (record->lineage.born - LINEAGE_SLACK_MS <= time && position < record->last) {
+            return true;
+        }
+    }
+    JournalState state;
+    journal_state_get(table, &state);
+    return state.reaped < record->last || prune_lags_behind_snapshots(&state, table->txn->now);
+}
+
+static bool is_needed(Txn *txn, const LineageRecord *record) {
+    for (guint i = 0; i < record->tables->len; i++) {
+        Table *table = table_with_items(txn, record, i);
+        if (table != NULL && may_have_items(table, record)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A TTL of a family in one table does not make the journals of others due for a scrub. */
+static void pass_on_family_ttls(Txn *txn, LineageRecord *record) {
+    for (guint i = record->holders->len; i > 0; i--) {
+        const Holder *holder = record_holder(record, i - 1);
+        Millis deadline = holder_family_deadline(txn, holder);
+        bool is_known = false;
+        for (guint known = 0; known < record->bequests->len; known++) {
+            const Bequest *bequest = &g_array_index(record->bequests, Bequest, known);
+            is_known |= bequest->through >= holder->arrived && bequest->deadline <= txn->now;
+        }
+        if (deadline > txn->now) {
+            record_scrub_by(txn, record, deadline);
+        } else if (!is_known) {
+            record_add_bequest(txn, record, (Bequest){holder->arrived, deadline});
+            lineage_record_put(txn, record);
+        }
+    }
+}
+
+void lineage_pass_begin_if_due(Txn *txn, ChoreStep *step) {
+    Millis due = atomic_load(&txn->store->lineage_pass_due);
+    if (due > txn->now && !step->hurries) {
+        txn_schedule(txn, CHORE_JOURNAL, due);
+        return;
+    }
+    atomic_store(&txn->store->lineage_pass_due, TIME_NEVER);
+    Key prefix;
+    range_set_under(&step->left, prefix_of_records(&prefix), NULL);
+    step->finished = false;
+}
+
+bool lineage_pass_is_under_way(const ChoreStep *step) {
+    Key prefix;
+    return bytes_start_with(key_bytes(&step->left.low), prefix_of_records(&prefix));
+}
+
+void lineage_pass_continue(Txn *txn, ChoreStep *step) {
+    Bytes stored;
+    while (chore_next_entry(txn, step, &stored)) {
+        g_auto(LineageRecord) record = {0};
+        if (!lineage_record_decode(txn, key_bytes(&step->current), stored, &record)) {
+            return;
+        }
+        if (is_needed(txn, &record)) {
+            pass_on_family_ttls(txn, &record);
+            step->kept++;
+        } else {
+            txn_delete(txn, key_bytes(&step->current));
+        }
+        chore_skip_entry(step);
+    }
+    if (step->finished) {
+        atomic_store(&txn->store->lineage_records, step->kept);
+    }
+}
+
+void lineage_pass_schedule(Txn *txn) {
+    Store *store = txn->store;
+    uint64_t rest = atomic_load(&store->lineage_records) / RECORDS_PER_MILLI_OF_REST;
+    Millis due =
+        MIN(txn->now + LEAST_REST_MS + (Millis)rest, atomic_load(&store->lineage_pass_due));
+    atomic_store(&store->lineage_pass_due, due);
+    txn_schedule(txn, CHORE_JOURNAL, due);
+}
