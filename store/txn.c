@@ -483,7 +483,7 @@ EngineScan *txn_scan_under(Txn *txn, Bytes prefix, const KeyRange *inner) {
 }
 
 uint64_t txn_new_id(Txn *txn, Bytes near) {
-    return engine_new_id(txn->store->engine, near);
+    return engine_take_id(txn->store->engine, near, txn->error);
 }
 
 bool txn_damaged(Txn *txn, const char *record) {

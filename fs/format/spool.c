@@ -31,7 +31,7 @@ static bool reserve_memory(Spool *spool, uint64_t size) {
     if (size <= ALWAYS_IN_MEMORY) {
         return true;
     }
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
     uint64_t total = budget.memory_bytes - spool->memory_reserved + size;
     if (size > MOST_IN_MEMORY || total > MOST_IN_MEMORY_TOGETHER) {
         return false;
@@ -42,7 +42,7 @@ static bool reserve_memory(Spool *spool, uint64_t size) {
 }
 
 static void release_memory(Spool *spool) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
     budget.memory_bytes -= spool->memory_reserved;
     spool->memory_reserved = 0;
 }
@@ -56,7 +56,7 @@ static bool reserve_disk(Spool *spool, uint64_t size, Error *error) {
     bool has_size = fstatvfs(spool->file, &disk) == 0 && disk.f_blocks > 0;
     uint64_t available = has_size ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
     uint64_t growth = MAX(size - spool->disk_reserved, DISK_STEP);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
     if (budget.disk_bytes + 2 * growth > available) {
         return error_set(error, ENOSPC,
                          "the generated files that are open would take over half of the free space "
@@ -87,7 +87,7 @@ static bool open_file(Spool *spool, Error *error) {
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &limit);
     uint64_t most_files = limit.rlim_cur - MIN(DESCRIPTORS_FOR_OTHERS, limit.rlim_cur / 2);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
     if (budget.files >= most_files) {
         errno = EMFILE;
         return refuse_disk(error);
@@ -102,7 +102,7 @@ static bool open_file(Spool *spool, Error *error) {
 
 static void close_file(Spool *spool) {
     close(spool->file);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&budget.lock);
     budget.disk_bytes -= spool->disk_reserved;
     budget.files--;
 }

@@ -19,7 +19,7 @@ static char *look_up(uint32_t user) {
 const char *user_name(uint32_t user) {
     static GMutex lock;
     static GHashTable *names;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
     if (names == NULL) {
         names = g_hash_table_new(NULL, NULL);
     }

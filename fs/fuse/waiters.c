@@ -297,7 +297,7 @@ static void *serve(void *context) {
 
 bool waiters_subscribe(Request *request, Handle *handle, uint64_t table) {
     Waiters *waiters = request->fs->waiters;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&waiters->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&waiters->lock);
     if (waiters->is_stopped) {
         return error_set_quiet(request_error(request), ENOTCONN);
     }

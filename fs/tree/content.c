@@ -105,9 +105,9 @@ static bool compresses(Txn *txn, uint64_t table_id) {
     return table != NULL && settings_switch_on(&table->schema->settings, SETTING_COMPRESSION);
 }
 
-static uint64_t pin_new_blob(Store *store) {
-    uint64_t blob = engine_new_id(store_engine(store), BYTES_EMPTY);
-    pin_add(store, blob);
+static uint64_t pin_new_blob(Caller *caller) {
+    uint64_t blob = engine_take_id(store_engine(caller->store), BYTES_EMPTY, caller->error);
+    pin_add(caller->store, blob);
     return blob;
 }
 
@@ -168,7 +168,7 @@ static void write_buffer(Txn *txn, void *context) {
 
 static bool spill(Caller *caller, Content *content, BlobWrite write) {
     write.content = content;
-    write.spare = pin_new_blob(caller->store);
+    write.spare = pin_new_blob(caller);
     bool stored = store_write(caller, buffered(content).size, write_buffer, &write);
     if (stored && write.used_spare) {
         set_blob(content, caller->store, write.spare, 0);
@@ -286,7 +286,7 @@ bool content_make_copy(Caller *caller, Content *copy, uint64_t table) {
     }
     layer_plan(&txn, &source, UINT64_MAX, &step.plan);
     txn_end(&txn);
-    step.blob = pin_new_blob(caller->store);
+    step.blob = pin_new_blob(caller);
     do {
         if (!cancellation_check(caller->cancellation, caller->error) ||
             !store_write(caller, LAYER_STEP, copy_step, &step)) {

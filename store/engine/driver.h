@@ -40,8 +40,13 @@ typedef struct {
     bool is_stepwise;
     /* The transaction must keep all other writers out. */
     bool must_run_alone;
-    /* The transaction is long enough that other processes should be warned of it. */
-    bool is_long;
+    /* On a cluster, a small transaction must keep the other writers of its tables out. */
+    bool needs_holds;
+    /* On a cluster: the tables of the last try, and the stamp of a hold that stopped it, or 0. */
+    EngineScope entered;
+    int64_t awaited_stamp;
+    /* How often a transaction with holds has conflicted with writers outside them. */
+    int collisions;
     /* The transaction's snapshot must hold the last commit of every shard. */
     bool needs_fresh_snapshot;
     /* The transaction failed because a bulk transaction is in its way. */
@@ -52,14 +57,13 @@ typedef struct {
 typedef struct {
     /* Sets `commit_number`, if the first read has not. */
     void (*fix_snapshot)(EngineTxn *txn);
-    /* Whether a writer may have missed a commit that ended before it began. */
-    bool (*may_be_stale)(const EngineTxn *txn);
     void (*expect)(EngineTxn *txn, Bytes key);
     bool (*reuse)(EngineTxn *snapshot, Bytes key);
     void (*isolate)(EngineTxn *txn);
     void (*write_hint)(EngineTxn *txn, Bytes key, Bytes value);
     void (*assume_absent)(EngineTxn *txn, Bytes key);
     uint64_t (*reserve_position)(EngineTxn *txn, uint64_t least);
+    bool (*commits_late)(const EngineTxn *txn);
     uint64_t (*position_horizon)(Engine *engine);
     bool (*leads)(Engine *engine);
     void (*watch_thread)(RemoteWatcher *watcher);

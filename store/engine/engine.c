@@ -14,22 +14,9 @@ bool engine_close(Engine *engine, Error *error) {
     return engine->driver->close(engine, error);
 }
 
-/*
- * Only a commit checks that what a body read is still true. So a body that failed on a possibly
- * stale snapshot runs again. It may, for example, have seen a duplicate that was just removed.
- */
 static CommitOutcome judge_failure(EngineTxn *txn, EngineRun *run) {
-    if (txn->engine->driver->recover != NULL) {
-        return txn->engine->driver->recover(txn, run);
-    }
-    const SharingDriver *sharing = txn->engine->driver->sharing;
-    bool is_refusal = txn->error->code != EIO && txn->error->code != EINTR;
-    if (!is_refusal || sharing == NULL || !sharing->may_be_stale(txn)) {
-        return COMMIT_FAILED;
-    }
-    error_clear(txn->error);
-    run->needs_fresh_snapshot = true;
-    return COMMIT_CONFLICT;
+    const EngineDriver *driver = txn->engine->driver;
+    return driver->recover != NULL ? driver->recover(txn, run) : COMMIT_FAILED;
 }
 
 EngineOutcome engine_try(Engine *engine, EngineMode mode, const EngineScope *scope,

@@ -15,6 +15,15 @@ void engine_watch_thread(Engine *engine, RemoteWatcher *watcher) {
     }
 }
 
+uint64_t engine_take_id(Engine *engine, Bytes near, Error *error) {
+    uint64_t id = engine_new_id(engine, near);
+    if (id == 0 && !error_is_set(error)) {
+        error_set(error, EIO, "the cluster gives out no ids; check its servers and the network");
+        error->may_pass = true;
+    }
+    return id;
+}
+
 uint64_t engine_catalog_epoch(Engine *engine) {
     return engine_is_shared(engine) ? engine->driver->sharing->catalog_epoch(engine) : 0;
 }
@@ -73,6 +82,10 @@ uint64_t engine_reserve_position(EngineTxn *txn, uint64_t least) {
     return engine_is_shared(txn->engine)
                ? txn->engine->driver->sharing->reserve_position(txn, least)
                : least;
+}
+
+bool engine_commits_late(const EngineTxn *txn) {
+    return engine_is_shared(txn->engine) && txn->engine->driver->sharing->commits_late(txn);
 }
 
 uint64_t engine_position_horizon(Engine *engine) {

@@ -5,7 +5,8 @@
  *
  * Beside other processes, a small transaction conflicts with any change to a key that it looked up
  * or wrote, and to the catalog. Keys that it only scanned come from a snapshot and cause no
- * conflict. Bulk transactions, and those that write the catalog, are serialised with all others.
+ * conflict. Bulk transactions, and those that write the catalog, are serialised with all others
+ * that enter one of their tables.
  */
 #pragma once
 
@@ -36,6 +37,12 @@ struct RemoteWatcher {
 /* Sets the calling thread's watcher, or clears it with NULL. No write may be under way in it. */
 void engine_watch_thread(Engine *engine, RemoteWatcher *watcher);
 
+/*
+ * engine_new_id gives 0 if this process has used up its share of ids and cannot get more. This call
+ * then sets the error too.
+ */
+uint64_t engine_take_id(Engine *engine, Bytes near, Error *error);
+
 /* A number that changes within a second after any process has changed the catalog. */
 uint64_t engine_catalog_epoch(Engine *engine);
 
@@ -51,8 +58,8 @@ void engine_expect(EngineTxn *txn, Bytes key);
 bool engine_reuse(EngineTxn *txn, Bytes key);
 
 /*
- * Serialises a small transaction with all others. Use it when the transaction relies on a scan
- * having found no other keys.
+ * Serialises a small transaction with all others in its tables. Use it when the transaction relies
+ * on a scan having found no other keys.
  */
 void engine_isolate(EngineTxn *txn);
 
@@ -85,9 +92,15 @@ void engine_assume_absent(EngineTxn *txn, Bytes key);
 
 /*
  * Returns a position of at least `least` for the transaction's commit. Until the transaction ends,
- * engine_position_horizon stays below that position in every process.
+ * engine_position_horizon stays below that position in every process, unless it commits late.
  */
 uint64_t engine_reserve_position(EngineTxn *txn, uint64_t least);
+
+/*
+ * Whether the horizon may pass the transaction's position. It then has its one table to itself, and
+ * must take a position above all that its journal holds.
+ */
+bool engine_commits_late(const EngineTxn *txn);
 
 /*
  * Returns a position up to which all commits are complete: a snapshot that begins after this call

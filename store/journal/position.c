@@ -41,6 +41,9 @@ Position position_take(Table *table, Position seen) {
         atomic_store(&schema->journal_was_read, txn_ok(txn));
     }
     if (txn->position == 0) {
+        if (engine_commits_late(txn->engine)) {
+            seen = MAX(seen, newest_stored(table));
+        }
         Position clock = (Position)MAX(txn->clock / (NANOS_PER_MILLI / MICROS_PER_MILLI),
                                        txn->now * MICROS_PER_MILLI);
         Position least = MAX(clock, MAX(seen, atomic_load(&store->last_position)) + 1);

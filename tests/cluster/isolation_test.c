@@ -3,6 +3,7 @@
 
 enum {
     SIZE = 20,
+    BATCH = 1000,
     /* More than two batches. */
     MANY = 2300,
     /* A shard's clock is behind another's commit only now and then. */
@@ -241,6 +242,66 @@ static void a_staged_load_is_all_or_nothing(void **state) {
     assert_no_trace_of_staging(pair);
 }
 
+enum {
+    LOADED_TABLE = 11,
+    OTHER_TABLE = 12,
+    /* A key that both tables use, as they may a large value's header. */
+    SHARED_ROW = 9000,
+};
+
+/* The count is the value's size. `meanwhile` runs between the read and the write, unless NULL. */
+static void count_up(EngineTxn *txn, void (*meanwhile)(EngineTxn *txn, Pair *pair), Pair *pair) {
+    Key key;
+    Bytes value;
+    size_t count = engine_get(txn, row_key(&key, SHARED_ROW), &value) ? value.size : 0;
+    if (meanwhile != NULL) {
+        meanwhile(txn, pair);
+    }
+    rows_put(txn, &(Rows){SHARED_ROW, 1, count + 1});
+}
+
+static void count_in_other_table(EngineTxn *txn, G_GNUC_UNUSED void *context) {
+    engine_enter(txn, OTHER_TABLE);
+    count_up(txn, NULL, NULL);
+}
+
+static void end_a_batch_and_let_rival_in(EngineTxn *txn, Pair *pair) {
+    rows_put(txn, &(Rows){0, BATCH, SIZE});
+    let_rival_in(pair);
+}
+
+static void load_and_count(EngineTxn *txn, void *context) {
+    Pair *pair = context;
+    engine_enter(txn, LOADED_TABLE);
+    count_up(txn, end_a_batch_and_let_rival_in, pair);
+    rows_put(txn, &(Rows){0, MANY, SIZE});
+    if (pair->tries > 1) {
+        /* Now the key is staged. */
+        Error error = {0};
+        assert_int_equal(
+            engine_try(pair->other, ENGINE_WRITE, NULL, count_in_other_table, NULL, &error),
+            ENGINE_BARRED);
+    }
+}
+
+static void a_key_that_two_tables_share_loses_no_update_beside_a_load(void **state) {
+    Pair *pair = *state;
+    EngineFixture *fixture = pair->fixture;
+    fixture_run(fixture, ENGINE_WRITE, count_in_other_table, NULL);
+    pair->rival = count_in_other_table;
+    EngineScope scope = {{LOADED_TABLE}, 1};
+    engine_try(fixture->engine, ENGINE_BULK, &scope, load_and_count, pair, &fixture->error);
+    assert_no_error(&fixture->error);
+    assert_int_equal(pair->tries, 2);
+    EngineTxn *snapshot = fixture_snapshot(fixture);
+    Key key;
+    Bytes value;
+    assert_true(engine_get(snapshot, row_key(&key, SHARED_ROW), &value));
+    assert_int_equal(value.size, 3);
+    engine_release(snapshot);
+    assert_no_trace_of_staging(pair);
+}
+
 static void reads_larger_than_a_reply_and_than_memory_stay_whole(void **state) {
     enum {
         COUNT = 40,
@@ -272,6 +333,7 @@ int main(void) {
         PAIR_TEST(a_reader_on_another_shard_sees_the_catalog_change_at_once),
         PAIR_TEST(a_key_just_freed_on_another_shard_is_not_taken_for_a_duplicate),
         PAIR_TEST(a_staged_load_is_all_or_nothing),
+        PAIR_TEST(a_key_that_two_tables_share_loses_no_update_beside_a_load),
         PAIR_TEST(reads_larger_than_a_reply_and_than_memory_stay_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

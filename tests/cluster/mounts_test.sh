@@ -93,7 +93,7 @@ write_in_every_way() {
     done
 }
 
-# Each change of settings stops all writers without notice, some of them just after their admission.
+# Each change of settings stops the table's writers, some of them just after their admission.
 test_writes_that_another_mount_stops_are_repeated_and_apply_once() {
     local writer versions=2
     : >"$C"
@@ -287,7 +287,7 @@ test_a_build_is_taken_over_and_its_first_mount_cannot_fail_it() {
 
 stop_daemon_behind_the_gate() {
     kill -STOP "$DAEMON"
-    [[ $(count_documents "{'_id': '#gate', 'holder': {'\$gt': 0}}") == 1 ]] && return
+    [[ $(count_documents "{'_id': '#gate', 'holds.holder': {'\$gt': 0}}") == 1 ]] && return
     kill -CONT "$DAEMON"
     return 1
 }

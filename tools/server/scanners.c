@@ -41,12 +41,12 @@ void scanners_free(Scanners *scanners) {
 }
 
 size_t scanners_count(Scanners *scanners) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     return g_hash_table_size(scanners->by_id);
 }
 
 bool scanners_add(Scanners *scanners, Scanner *scanner, uid_t user, int32_t *id, Error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     if (g_hash_table_size(scanners->by_id) >= MOST_SCANNERS) {
         scanner_free(scanner);
         return error_set(error, EMFILE,
@@ -65,7 +65,7 @@ bool scanners_add(Scanners *scanners, Scanner *scanner, uid_t user, int32_t *id,
 }
 
 Scanner *scanners_take(Scanners *scanners, int32_t id, uid_t user, Error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     Scanner *scanner = g_hash_table_lookup(scanners->by_id, &id);
     if (scanner == NULL || scanner->user != user) {
         error_set(error, EBADF,
@@ -82,13 +82,13 @@ Scanner *scanners_take(Scanners *scanners, int32_t id, uid_t user, Error *error)
 }
 
 void scanners_return(Scanners *scanners, Scanner *scanner) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     scanner->is_taken = false;
     scanner->last_use = g_get_monotonic_time();
 }
 
 void scanners_close(Scanners *scanners, Scanner *scanner) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     g_hash_table_remove(scanners->by_id, &scanner->id);
 }
 
@@ -99,6 +99,6 @@ static gboolean has_lapsed(G_GNUC_UNUSED void *id, void *value, void *now) {
 }
 
 void scanners_expire(Scanners *scanners, gint64 now) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&scanners->lock);
     g_hash_table_foreach_remove(scanners->by_id, has_lapsed, &now);
 }

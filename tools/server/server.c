@@ -186,7 +186,7 @@ static void identify(Client *client) {
 /* Returns false if there is not even room to refuse it. */
 static bool add_client(Client *client) {
     Server *server = client->server;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     if (server->clients.length - server->refused >= MOST_CONNECTIONS) {
         error_set(&client->peer.refusal, EMFILE,
                   "%d connections are open, which is the limit; close some, or use a pool",
@@ -261,7 +261,7 @@ void server_stop(Server *server) {
     shutdown(server->listener, SHUT_RDWR);
     g_thread_join(g_steal_pointer(&server->acceptor));
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     shut_down_clients(server, SHUT_RD);
     gint64 grace_end = g_get_monotonic_time() + GRACE_MICROS;
     while (server->clients.length > 0 && g_get_monotonic_time() < grace_end) {
@@ -287,7 +287,7 @@ void server_free(Server *server) {
 }
 
 ServerStats server_stats(Server *server) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&server->lock);
     return (ServerStats){.port = (uint64_t)server->service.port,
                          .calls = atomic_load(&server->service.calls),
                          .errors = atomic_load(&server->service.errors),

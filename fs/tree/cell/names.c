@@ -54,7 +54,8 @@ static void leave_file(Request *request, CellNode *cell) {
 /* Returns a held node, which is pending unless the store has the cell after all. */
 static CellNode *begin_new_file(Request *request, Link link, int flags) {
     CellNode *cell = (CellNode *)node_new(request, link, &CELL_TYPE, NULL);
-    cell->node.id = engine_new_id(store_engine(request->fs->store), BYTES_EMPTY);
+    Engine *engine = store_engine(request->fs->store);
+    cell->node.id = engine_take_id(engine, BYTES_EMPTY, request_error(request));
     cell_begin_use(request, cell, true);
     cell->open->is_new = cell->open->presence == CELL_PENDING;
     if (!cell->open->is_new) {

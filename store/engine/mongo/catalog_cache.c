@@ -1,7 +1,7 @@
 /*
- * Only the holder of the gate (see gate.c) changes the catalog, so what was read of it stays valid
- * for a whole epoch. A beacon (see fence.c) shows the epoch on each shard, so reading a row takes
- * only one request to one shard.
+ * The catalog changes only as a hold ends (see gate.c), so what was read of it stays valid until
+ * then. While there are no holds, a beacon (see fence.c) shows the epoch on each shard, so reading
+ * a row takes only one request to one shard.
  */
 #include "store/engine/mongo/cluster.h"
 
@@ -10,7 +10,7 @@ enum {
 };
 
 static bool is_current(const ClusterTxn *txn) {
-    return txn->gate.holder == GATE_OPEN && txn->gate.epoch == txn->cluster->catalog.epoch;
+    return gate_catalog_version(&txn->gate) == txn->cluster->catalog.version;
 }
 
 bool catalog_cache_has(Cluster *cluster, Bytes key) {
@@ -37,7 +37,7 @@ bool catalog_cache_find(ClusterTxn *txn, Bytes key, Record *record) {
 bool catalog_cache_is_of(const ClusterTxn *txn, int64_t epoch) {
     Cluster *cluster = txn->cluster;
     g_mutex_lock(&cluster->lock);
-    bool is_of = epoch > 0 && cluster->catalog.epoch == epoch &&
+    bool is_of = epoch > 0 && cluster->catalog.was_open && cluster->catalog.version == epoch &&
                  cluster->catalog.time <= txn->base.commit_number;
     g_mutex_unlock(&cluster->lock);
     return is_of;
@@ -46,11 +46,12 @@ bool catalog_cache_is_of(const ClusterTxn *txn, int64_t epoch) {
 void catalog_cache_add(const ClusterTxn *txn, const Record *record) {
     CatalogCache *cache = &txn->cluster->catalog;
     g_mutex_lock(&txn->cluster->lock);
-    if (txn->gate.holder == GATE_OPEN &&
-        (txn->gate.epoch > cache->epoch || (is_current(txn) && cache->memory.used > CACHE_SIZE))) {
+    int64_t version = gate_catalog_version(&txn->gate);
+    if (version > cache->version || (is_current(txn) && cache->memory.used > CACHE_SIZE)) {
         g_hash_table_remove_all(cache->records);
         arena_free(&cache->memory);
-        cache->epoch = txn->gate.epoch;
+        cache->version = version;
+        cache->was_open = txn->gate.count == 0;
         cache->time = txn->base.commit_number;
     }
     if (is_current(txn) && record != NULL) {

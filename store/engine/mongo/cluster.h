@@ -18,36 +18,54 @@ enum {
     SLOT_COUNT = 256,
     SLOT_SHIFT = 48,
     RECENT_ROWS = 256,
+    MOST_HOLDS = 32,
+    NO_HOLDER = -1,
 };
 
-/* The gate says whether one mount is keeping all other writers out. See gate.c. */
+/* In place of a table's id. A hold of no table only gives its transaction a stamp. */
+#define WHOLE_STORE UINT64_C(0)
+#define NO_TABLE UINT64_MAX
+
+/* A transaction's right to write alone. See gate.c. */
 typedef struct {
-    int64_t epoch;
-    /* The mount that holds the gate, or GATE_OPEN or GATE_ABANDONED. */
+    uint64_t table;
+    /* A mount, or NO_HOLDER once the hold is abandoned. */
     int64_t holder;
-    /* The stamp of documents that are staged and not committed, or 0. */
-    int64_t loading;
+    /* Random. All holds of a transaction have the same, until they pass to someone else. */
+    int64_t token;
+    /* That of the documents which the transaction has staged, and so not committed. */
+    int64_t stamp;
+} Hold;
+
+typedef struct {
+    /* How many holds have ever begun. */
+    int64_t epoch;
+    size_t count;
+    Hold holds[MOST_HOLDS];
 } Gate;
 
-enum {
-    GATE_OPEN = 0,
-    GATE_ABANDONED = -1,
-};
-
-typedef enum {
-    GATE_AVAILABLE,
-    GATE_STILL_HELD,
-    GATE_UNREADABLE, /* the error is set */
-} GateWait;
-
-static inline bool gate_needs_undoing(Gate gate) {
-    return gate.holder == GATE_ABANDONED && gate.loading != 0;
+/* How many holds have ended. The catalog changes only as one does. */
+static inline int64_t gate_catalog_version(const Gate *gate) {
+    return gate->epoch - (int64_t)gate->count;
 }
 
+/* What a writer must wait for. A hold of the whole store is always in its way. */
 typedef struct {
-    /* An epoch in which the gate was open, and the time of the first snapshot that saw that. */
-    int64_t epoch;
+    EngineScope tables;
+    /* The stamp of a further hold that is in the way, or 0. */
+    int64_t stamp;
+    /* That of a transaction which wants to hold the tables, or 0. */
+    int64_t token;
+    /* There is no time limit while this process holds the whole store. */
+    bool outwaits_own;
+} Need;
+
+typedef struct {
+    /* See gate_catalog_version. `time` is that of the first snapshot that saw this version. */
+    int64_t version;
     uint64_t time;
+    /* That snapshot saw no holds, so the version is an epoch too. */
+    bool was_open;
     GHashTable *records;
     Arena memory;
 } CatalogCache;
@@ -58,6 +76,7 @@ typedef struct {
     Bytes value;
     int64_t stamp; /* names the commit that wrote the record */
     bool exists;
+    bool is_staged;  /* by another transaction, which may not have committed */
     bool is_pending; /* not fetched yet */
     bool was_read;   /* looked up, and not only expected */
     /*
@@ -134,10 +153,6 @@ typedef struct {
     GThread *surveyor;
     Peers *peers;
 
-    GMutex id_lock;
-    uint64_t next_serial; /* guarded by id_lock */
-    uint64_t end_serial;  /* guarded by id_lock */
-
     /*
      * The lock guards all below. `changed` wakes threads that wait for writers, and `stop` wakes
      * threads in cluster_rest.
@@ -148,13 +163,14 @@ typedef struct {
     bool is_stopping;
     GQueue open_txns; /* oldest first */
     uint64_t last_ticket;
+    uint64_t next_serial;
+    uint64_t end_serial;
     int admitted;
-    int bulks;          /* bulk transactions that are running or waiting */
-    bool is_alone;      /* a thread holds the gate, or is asking for it */
-    bool is_barred;     /* when last read, the gate was another mount's, or needed undoing */
-    bool is_warned;     /* another mount has announced a bulk transaction */
-    bool is_loading;    /* this mount has announced a bulk transaction */
-    int64_t open_epoch; /* the last epoch in which the gate was seen open */
+    int bulks; /* bulk transactions of the whole store that are running or waiting */
+    Gate gate; /* as last seen */
+    int64_t catalog_version;
+    /* The tokens that threads of this process are using. Its holds with any other are abandoned. */
+    GHashTable *tokens;
     /* New positions of this process are above `last_position`. See horizon.c. */
     uint64_t last_position;
     _Atomic uint64_t horizon;
@@ -185,11 +201,15 @@ typedef struct {
     GList place; /* in open_txns */
     uint64_t ticket;
     bool is_writer;
-    bool is_bulk;
-    bool is_alone;     /* it holds the gate, or is about to */
-    bool gives_notice; /* it warns other mounts first */
-    bool holds_gate;
-    /* The gate as the snapshot shows it, or as this transaction took it. */
+    EngineRun *run;  /* NULL in a snapshot */
+    bool is_bulk;    /* and of the whole store */
+    bool is_alone;   /* it has holds, or is about to */
+    bool is_scoped;  /* and they leave other tables free */
+    bool may_hold;   /* the gate may list holds with its token */
+    bool must_rerun; /* the error is set only to stop the body */
+    int64_t token;
+    int64_t load_stamp;
+    /* The gate as the snapshot shows it, or as it was when this transaction last took a hold. */
     Gate gate;
 
     /*
@@ -209,45 +229,65 @@ typedef struct {
     Arena written;
     GTree *writes;    /* of Record, by key */
     bool is_isolated; /* it must commit alone */
+    /* Of Record, by key, with no values: what the last batch looked up and did not write. */
+    GHashTable *earlier;
     /* How many batches the transaction has staged. Staging a batch frees all that it had read. */
     uint32_t batches;
-    /* The stamp of the transaction's commit, if it committed without taking the gate. */
+    /* The stamp of the transaction's commit, if it committed without holds. */
     int64_t stamp;
     /* The position that the transaction has reserved, or 0. The cluster's lock guards it. */
     uint64_t position;
+    bool is_late; /* the horizon may pass that position */
 } ClusterTxn;
 
 static inline ClusterTxn *txn_of(EngineTxn *txn) {
     return (ClusterTxn *)txn;
 }
 
+/*
+ * Stops a transaction with a scope that has met another's work, so that it runs again. It first
+ * waits for the hold with that stamp, unless that is 0.
+ */
+static inline void txn_collide(ClusterTxn *txn, int64_t stamp) {
+    if (!error_is_set(txn->base.error)) {
+        txn->must_rerun = true;
+        txn->run->awaited_stamp = stamp;
+        txn->run->collisions += stamp == 0;
+        error_set_quiet(txn->base.error, EAGAIN);
+    }
+}
+
 /* Each file calls only those listed before it. */
 
 /* watcher.c. Waits nest, and only the outermost is reported. */
-void cluster_watch_thread(RemoteWatcher *new_watcher);
+void watcher_set(RemoteWatcher *new_watcher);
 void remote_wait_begin(void);
 void remote_wait_end(void);
 
 /* gate.c */
 uint64_t cluster_catalog_epoch(Engine *engine);
-Gate gate_decode(const bson_t *document);
+void gate_decode(const bson_t *document, Gate *gate);
+const Hold *gate_find_token(const Gate *gate, int64_t token);
+bool gate_has_stamp(const Gate *gate, int64_t stamp);
+bool gate_read(Cluster *cluster, Gate *gate, Error *error);
 /* Sets the error for a store without a gate, and returns false. */
 bool gate_is_gone(Error *error);
-/* Records the gate's last seen state, which decides whether writers are admitted. */
-void gate_note(Cluster *cluster, Gate gate);
-/* Reads the gate until no other mount holds it, for up to `patience_ms`. */
-GateWait gate_wait(Cluster *cluster, Gate *gate, int patience_ms, Error *error);
-/*
- * The next three change the gate only if it still matches `gate`. gate_swap_holder takes the gate
- * for this mount, in a new epoch.
- */
-bool gate_swap_holder(Cluster *cluster, Gate *gate, Error *error);
-/* Marks the gate as abandoned, so that the next writer undoes the holder's work. */
-void gate_abandon(Cluster *cluster, Gate gate, Error *error);
-/* Returns a statement that sets the gate's `holder` and `loading`, for use in a transaction. */
-bson_t *gate_change(Gate gate, int64_t holder, int64_t loading);
-/* Commits statements that include a gate_change. Fails if the gate has been taken away. */
-bool gate_transact(ClusterTxn *txn, ExchangeBody *body, void *context);
+/* The gate's last seen state decides whether writers are admitted. */
+void gate_note(Cluster *cluster, const Gate *gate);
+void gate_recall(Cluster *cluster, Gate *gate);
+/* Takes the token's holds out of `gate`, and notes the result. */
+void gate_note_release(Cluster *cluster, Gate *gate, int64_t token);
+/* These return statements, which match only if the gate still has the epoch or the token. */
+bson_t *gate_check_epoch(int64_t epoch);
+bson_t *gate_check_token(int64_t token);
+bson_t *gate_release(int64_t token);
+/* Adds holds for this mount, and updates `gate`. Returns false if `gate` is out of date. */
+bool gate_add_holds(Cluster *cluster, Gate *gate, const EngineScope *tables, int64_t token,
+                    Error *error);
+/* Gives the token's holds to another. Returns false if there are none. */
+bool gate_pass_on(Cluster *cluster, int64_t token, int64_t new_holder, int64_t new_token,
+                  Error *error);
+bool gate_upgrade(Cluster *cluster, Error *error);
 
 /* placement.c */
 bool placement_shard_collection(Cluster *cluster, Error *error);
@@ -279,6 +319,7 @@ bool fences_remove(Cluster *cluster, int64_t mount, Error *error);
 /* horizon.c */
 uint64_t cluster_reserve_position(EngineTxn *base, uint64_t least);
 uint64_t cluster_position_horizon(Engine *engine);
+bool cluster_commits_late(const EngineTxn *base);
 /* Returns a position such that this process will make no further commit at or below it. */
 uint64_t horizon_promise(Cluster *cluster);
 /*
@@ -293,21 +334,18 @@ bool peers_join(Cluster *cluster, Error *error);
 void peers_leave(Cluster *cluster);
 /* Refuses, with EBUSY, while a process that knows only format 1 has the store open. */
 bool peers_check_current(Cluster *cluster, Error *error);
-/*
- * Asks the other mounts to stop admitting writers, so that a load interrupts none of their writes.
- */
-void peers_announce_load(Cluster *cluster, Error *error);
 bool cluster_leads(Engine *engine);
 void cluster_pin(Engine *engine, uint64_t id, bool pinned);
 bool cluster_may_reclaim(Engine *engine, uint64_t id, int64_t age_ms);
 
 /* catalog_cache.c */
 bool catalog_cache_has(Cluster *cluster, Bytes key);
-/* Whether the cache is of this epoch, and was begun no later than the transaction's snapshot. */
+/* Whether the cache is of this epoch without holds, and was begun no later than the transaction's
+ * snapshot. */
 bool catalog_cache_is_of(const ClusterTxn *txn, int64_t epoch);
 /*
  * These two need the transaction's `gate` to be set. Adding NULL only moves the cache on to the
- * transaction's epoch.
+ * transaction's version.
  */
 bool catalog_cache_find(ClusterTxn *txn, Bytes key, Record *record);
 void catalog_cache_add(const ClusterTxn *txn, const Record *record);
@@ -326,12 +364,23 @@ void cluster_fix_snapshot(EngineTxn *base);
 void cluster_expect(EngineTxn *base, Bytes key);
 void cluster_assume_absent(EngineTxn *base, Bytes key);
 bool cluster_reuse(EngineTxn *base, Bytes key);
-bool cluster_may_be_stale(const EngineTxn *base);
 void cluster_get_many(EngineTxn *base, EngineLookup *lookups, size_t count);
 void reads_start(ClusterTxn *txn);
 void reads_forget(ClusterTxn *txn);
 /* What the transaction has learnt of a key, from all its reads. False if nothing. */
 bool reads_recall(const ClusterTxn *txn, Bytes key, Record *record);
+/*
+ * What a transaction with a scope has looked up of a key that it now writes, or NULL. Writers
+ * outside its tables may have changed that, so its write is conditional.
+ */
+const Record *reads_guard(const ClusterTxn *txn, Bytes key);
+/* Frees what the transaction has read, as it stages a batch. Call it before the writes are freed.
+ */
+void reads_begin_batch(ClusterTxn *txn);
+/* After a new hold: forgets the pages, and returns whether the catalog is still as it was read. */
+bool reads_renew(ClusterTxn *txn);
+/* If a record that was absent exists by now, an upsert with this filter fails as a duplicate. */
+bson_t *filter_unchanged(const char *id, const Record *seen);
 /* A page with the first keys of `range`, which has both bounds. NULL on failure. */
 const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit);
 
@@ -340,31 +389,49 @@ EngineScan *cluster_scan(EngineTxn *base, const KeyRange *range);
 bool cluster_next(EngineScan *base, Bytes *key, Bytes *value);
 void cluster_scan_close(EngineScan *base);
 
-/* stage.c. Sends the buffered writes as one batch of a load. The last batch commits the load. */
-bool stage_writes(ClusterTxn *txn, bool commits);
+/* stage.c. Sends the buffered writes as one batch of a load. */
+ExchangeState stage_writes(ClusterTxn *txn);
+bool load_undo(Cluster *cluster, int64_t stamp, Error *error);
+/* Drops the old values of the loads that had committed when the gate was like this. */
+void loads_tidy(Cluster *cluster, const Gate *gate);
+
+/* holds.c */
+bool scope_has(const EngineScope *scope, uint64_t table);
+const Hold *holds_find_obstacle(const Gate *gate, const Need *need);
+int64_t holds_new_token(Cluster *cluster);
+void holds_drop_token(Cluster *cluster, int64_t token);
+void holds_undo_abandoned(Cluster *cluster);
 /*
- * Undoes the load with the stamp `undone`. For other loads with stamps up to `last`, drops the old
- * values that they kept.
+ * Reads the gate until no hold is in the way, and undoes those that are abandoned. Returns the
+ * stamp of one that is still in the way after `patience_ms`. Otherwise, and on failure, returns 0.
  */
-bool undo_log_clear(Cluster *cluster, int64_t undone, int64_t last, Error *error);
+int64_t holds_await(Cluster *cluster, const Need *need, int patience_ms, Gate *gate, Error *error);
+/* Waits likewise, and then stops all other writers of the tables. */
+int64_t holds_take(ClusterTxn *txn, const EngineScope *tables, int patience_ms);
+bool holds_include(const ClusterTxn *txn, uint64_t table);
+/* Returns whether a holder's exchange committed. If it was refused, this sets the error. */
+bool holds_judge_exchange(ClusterTxn *txn, ExchangeState state);
+/* Undoes what was staged, and ends the holds. */
+void holds_give_up(ClusterTxn *txn);
 
 /* commit.c */
 CommitOutcome commit_shared(ClusterTxn *txn);
-/*
- * These two are for the holder of the gate, and release the gate. commit_give_up undoes what was
- * staged.
- */
+/* Ends the transaction's holds too. */
 bool commit_alone(ClusterTxn *txn);
-void commit_give_up(ClusterTxn *txn);
 
 /* txn.c */
 bool cluster_admit(Engine *engine, size_t growth, int patience_ms, Error *error);
+bool cluster_admit_beside(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                          Error *error);
 void cluster_dismiss(Engine *engine);
+void cluster_watch_thread(RemoteWatcher *watcher);
 void cluster_barrier(Engine *engine);
 EngineTxn *cluster_snapshot(Engine *engine, Error *error);
 EngineTxn *cluster_begin(Engine *engine, EngineRun *run, Error *error);
 void cluster_write(EngineTxn *base, Bytes key, const Bytes *value);
 void cluster_write_hint(EngineTxn *base, Bytes key, Bytes value);
+void cluster_enter(EngineTxn *base, uint64_t table);
 void cluster_isolate(EngineTxn *base);
+CommitOutcome cluster_recover(EngineTxn *base, EngineRun *run);
 CommitOutcome cluster_commit(EngineTxn *base, EngineRun *run);
 void cluster_end(EngineTxn *base);

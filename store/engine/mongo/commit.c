@@ -1,7 +1,7 @@
 /*
  * Commits. Beside other writers, each statement is conditional on the stamp that was read. Keys
  * that were only looked up are locked too, which prevents write skew. The catalog needs no locks,
- * since it changes only behind the gate.
+ * since it changes only under a hold.
  */
 #include "store/engine/mongo/cluster.h"
 
@@ -14,10 +14,12 @@ typedef struct {
     List hints;
     /* The key that decides the shard of the fence. */
     Bytes near;
+    /* The stamp of a load that has staged one of the keys, or 0. */
+    int64_t awaited_stamp;
 } Commit;
 
 static Commit commit_new(ClusterTxn *txn) {
-    return (Commit){txn, -random_name(), list_new(), list_new(), list_new(), BYTES_EMPTY};
+    return (Commit){txn, -random_name(), list_new(), list_new(), list_new(), BYTES_EMPTY, 0};
 }
 
 static void commit_free(Commit *commit) {
@@ -28,11 +30,24 @@ static void commit_free(Commit *commit) {
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Commit, commit_free)
 
-/* If a record that was absent exists by now, an upsert with this filter fails as a duplicate. */
-static bson_t *filter_unchanged(const char *id, const Record *seen) {
-    return seen->exists
-               ? BCON_NEW("_id", BCON_UTF8(id), "s", BCON_INT64(seen->stamp))
-               : BCON_NEW("_id", BCON_UTF8(id), "v", "{", "$exists", BCON_BOOL(false), "}");
+/* Returns whether the write of a key is conditional on what was seen of it. */
+static bool recall(Commit *commit, Bytes key, Record *seen) {
+    if (!commit->txn->is_alone) {
+        return reads_recall(commit->txn, key, seen);
+    }
+    const Record *guard = reads_guard(commit->txn, key);
+    if (guard != NULL) {
+        *seen = *guard;
+    }
+    return guard != NULL;
+}
+
+/* Tables can share a record, such as a large value's header, so a load elsewhere may have it. */
+static bson_t *filter_as_seen(Commit *commit, const char *id, const Record *seen) {
+    if (seen->is_staged) {
+        commit->awaited_stamp = seen->stamp;
+    }
+    return filter_unchanged(id, seen);
 }
 
 /*
@@ -41,7 +56,7 @@ static bson_t *filter_unchanged(const char *id, const Record *seen) {
  */
 static void add_lock(Commit *commit, const char *id, const Record *seen) {
     list_add(&commit->updates,
-             statement_update(filter_unchanged(id, seen),
+             statement_update(filter_as_seen(commit, id, seen),
                               BCON_NEW("$set", "{", "l", BCON_INT64(commit->stamp), "}"),
                               !seen->exists));
 }
@@ -62,13 +77,13 @@ static void add_write(Commit *commit, const Record *write) {
         return;
     }
     Record seen;
-    bool is_checked = !commit->txn->is_alone && reads_recall(commit->txn, write->key, &seen);
+    bool is_checked = recall(commit, write->key, &seen);
     if (write->exists) {
-        list_add(
-            &commit->updates,
-            statement_update(is_checked ? filter_unchanged(id.text, &seen) : filter_id(id.text),
-                             document_of_record(id.text, &write->value, commit->stamp),
-                             !is_checked || !seen.exists));
+        list_add(&commit->updates,
+                 statement_update(is_checked ? filter_as_seen(commit, id.text, &seen)
+                                             : filter_id(id.text),
+                                  document_of_record(id.text, &write->value, commit->stamp),
+                                  !is_checked || !seen.exists));
     } else {
         if (is_checked) {
             add_lock(commit, id.text, &seen);
@@ -118,6 +133,10 @@ CommitOutcome commit_shared(ClusterTxn *txn) {
     add_writes(&commit);
     if (commit.near.size > 0) {
         add_read_locks(&commit);
+        if (commit.awaited_stamp != 0) {
+            txn->run->awaited_stamp = commit.awaited_stamp;
+            return COMMIT_CONFLICT;
+        }
         ExchangeState state = links_transact(links, false, send_shared, &commit, txn->base.error);
         if (state != EXCHANGE_DONE) {
             return state == EXCHANGE_REFUSED ? COMMIT_CONFLICT : COMMIT_FAILED;
@@ -134,38 +153,31 @@ static void send_alone(Exchange *exchange, void *context) {
     exchange_write(exchange, VERB_DELETE, &commit->deletes);
 }
 
-bool commit_alone(ClusterTxn *txn) {
-    if (txn->batches > 0) {
-        txn->holds_gate = !stage_writes(txn, true);
-        /* Old values that are left behind do no harm, and the next load removes them. */
-        Error ignored = {0};
-        if (!txn->holds_gate) {
-            undo_log_clear(txn->cluster, 0, txn->gate.epoch, &ignored);
-        }
-    } else {
-        g_auto(Commit) commit = commit_new(txn);
-        add_writes(&commit);
-        list_add(&commit.updates, gate_change(txn->gate, GATE_OPEN, 0));
-        txn->holds_gate = !gate_transact(txn, send_alone, &commit);
-    }
-    return !txn->holds_gate;
+static void send_release(Exchange *exchange, void *context) {
+    const ClusterTxn *txn = context;
+    exchange_write_one(exchange, VERB_UPDATE, gate_release(txn->token));
 }
 
-/*
- * A commit or a batch of unknown outcome may still be on its way to the cluster. Taking the gate
- * again, in a new epoch, makes that write fail. If the commit has already gone through, taking the
- * gate fails instead. If any step here fails, the heartbeat abandons the gate.
- */
-void commit_give_up(ClusterTxn *txn) {
-    Cluster *cluster = txn->cluster;
-    Error error = {0};
-    Gate gate = txn->gate;
-    if (txn->batches > 0 || gate.loading != 0) {
-        if (!gate_swap_holder(cluster, &gate, &error)) {
-            return;
+static ExchangeState send_commit(ClusterTxn *txn) {
+    Links *links = &txn->cluster->links;
+    if (txn->batches > 0) {
+        ExchangeState state = stage_writes(txn);
+        if (state != EXCHANGE_DONE) {
+            return state;
         }
-        fences_raise(cluster, gate.epoch, &error);
-        undo_log_clear(cluster, gate.loading, gate.epoch, &error);
+        return links_transact(links, true, send_release, txn, txn->base.error);
     }
-    links_write_one(&cluster->links, VERB_UPDATE, gate_change(gate, GATE_OPEN, 0), &error);
+    g_auto(Commit) commit = commit_new(txn);
+    add_writes(&commit);
+    list_add(&commit.updates, gate_release(txn->token));
+    return links_transact(links, true, send_alone, &commit, txn->base.error);
+}
+
+bool commit_alone(ClusterTxn *txn) {
+    if (!holds_judge_exchange(txn, send_commit(txn))) {
+        return false;
+    }
+    txn->may_hold = false;
+    gate_note_release(txn->cluster, &txn->gate, txn->token);
+    return true;
 }

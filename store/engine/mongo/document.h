@@ -3,9 +3,10 @@
  *
  *   _id                     fields
  *   a key in hexadecimal    v value, s stamp of the writer, o value before the load that wrote it
- *   "#gate"                 format, epoch, holder, loading          (gate.c)
- *   "#heartbeat:" mount     beat, pins, loads, promise, ...         (peers.c)
+ *   "#gate"                 format, epoch, holds                    (gate.c)
+ *   "#heartbeat:" mount     beat, pins, promise, ...                (peers.c)
  *   "#ids"                  next                                    (ids.c)
+ *   "#journal:" load        load, batches: the load's guard         (stage.c)
  *   "#journal:" load batch  load, added, changed: the undo log      (stage.c)
  *   "#lane:" fence          mount                                   (fence.c)
  *

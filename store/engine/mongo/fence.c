@@ -1,11 +1,11 @@
 /*
- * Fences stop writers whose snapshot is older than the last taking of the gate. Each such writer
+ * Fences stop writers whose snapshot is older than the gate's newest hold. Each such writer
  * could check the gate itself, but it would have to write to the gate, and then all writers would
  * conflict.
  *
  * So each connection has a document of its own, a fence, in each slot. A commit writes the fence on
  * its row's shard, on condition that the fence's epoch is not newer than the commit's. Whoever
- * takes the gate raises the epoch of every fence. To be found for that, each fence is named by a
+ * takes a hold raises the epoch of every fence. To be found for that, each fence is named by a
  * second document, its lane.
  *
  * A beacon is a fence that belongs to no mount. It shows readers the epoch on their row's shard.
@@ -29,10 +29,10 @@ static const char *id_of_fence(DocumentId *id, uint64_t slot, int64_t mount, uin
 }
 
 /* Nobody can have raised a fence that is new, so the commit that adds it checks the gate itself. */
-static void add_lane(Exchange *exchange, const char *fence, int64_t mount, Gate gate) {
+static void add_lane(Exchange *exchange, const char *fence, int64_t mount, int64_t epoch) {
     g_autofree char *lane = g_strconcat(LANE_PREFIX, fence, NULL);
     g_auto(List) entry = list_new();
-    list_add(&entry, gate_change(gate, GATE_OPEN, 0));
+    list_add(&entry, gate_check_epoch(epoch));
     list_add(&entry, statement_update(filter_id(lane), BCON_NEW("mount", BCON_INT64(mount)), true));
     exchange_write(exchange, VERB_UPDATE, &entry);
 }
@@ -43,12 +43,13 @@ void fence_pass(Exchange *exchange, const ClusterTxn *txn, Bytes near, List *upd
     id_of_fence(&fence, placement_slot(cluster, near), cluster->mount, exchange->link->number);
     bson_t *not_raised = BCON_NEW("_id", BCON_UTF8(fence.text), "epoch", "{", "$lte",
                                   BCON_INT64(txn->gate.epoch), "}");
+    /* A later commit on this connection may have an older snapshot, which must not pass. */
     bson_t *passage = BCON_NEW("$inc", "{", "commits", BCON_INT64(1), "}", "$setOnInsert", "{",
-                               "epoch", BCON_INT64(0), "}");
+                               "epoch", BCON_INT64(txn->gate.epoch), "}");
     list_add(updates, statement_update(not_raised, passage, true));
     bool is_new = exchange_write(exchange, VERB_UPDATE, updates);
     if (is_new) {
-        add_lane(exchange, fence.text, cluster->mount, txn->gate);
+        add_lane(exchange, fence.text, cluster->mount, txn->gate.epoch);
     }
 }
 
@@ -66,7 +67,7 @@ static void send_beacon(Exchange *exchange, void *context) {
     bson_t *fields = BCON_NEW("epoch", BCON_INT64(beacon->gate.epoch));
     exchange_write_one(exchange, VERB_UPDATE,
                        statement_update(filter_id(beacon->id.text), fields, true));
-    add_lane(exchange, beacon->id.text, 0, beacon->gate);
+    add_lane(exchange, beacon->id.text, 0, beacon->gate.epoch);
 }
 
 static void add_beacon(Cluster *cluster, uint64_t slot, Error *error) {
@@ -77,8 +78,7 @@ static void add_beacon(Cluster *cluster, uint64_t slot, Error *error) {
     if (found_first(reply, &document)) {
         return;
     }
-    GateWait result = gate_wait(cluster, &beacon.gate, 0, error);
-    if (result == GATE_AVAILABLE && beacon.gate.holder == GATE_OPEN) {
+    if (gate_read(cluster, &beacon.gate, error)) {
         links_transact(&cluster->links, false, send_beacon, &beacon, error);
     }
 }

@@ -7,6 +7,9 @@
  *
  * A process takes its positions above every promise that it has seen. So a process that joins
  * later, or whose clock is behind, cannot commit below a horizon that others have used.
+ *
+ * A transaction that holds one table is left out of the promise, so that a long one does not delay
+ * the followers of other tables. Those of its own table find no later entry to go on to.
  */
 #include "store/engine/mongo/cluster.h"
 
@@ -24,12 +27,22 @@ uint64_t cluster_reserve_position(EngineTxn *base, uint64_t least) {
     g_mutex_lock(&cluster->lock);
     uint64_t position = MAX(least, cluster->last_position + 1);
     txn->position = cluster->last_position = position;
+    txn->is_late = cluster_commits_late(base);
     g_mutex_unlock(&cluster->lock);
     return position;
 }
 
 uint64_t cluster_position_horizon(Engine *engine) {
     return atomic_load(&cluster_of(engine)->horizon);
+}
+
+bool cluster_commits_late(const EngineTxn *base) {
+    const ClusterTxn *txn = (const ClusterTxn *)base;
+    size_t tables = 0;
+    for (size_t i = 0; i < txn->gate.count; i++) {
+        tables += txn->gate.holds[i].token == txn->token && txn->gate.holds[i].table != NO_TABLE;
+    }
+    return txn->is_scoped && tables == 1;
 }
 
 uint64_t horizon_promise(Cluster *cluster) {
@@ -40,7 +53,7 @@ uint64_t horizon_promise(Cluster *cluster) {
     uint64_t promise = cluster->last_position;
     for (const GList *link = cluster->open_txns.head; link != NULL; link = link->next) {
         const ClusterTxn *txn = link->data;
-        if (txn->position != 0) {
+        if (txn->position != 0 && !txn->is_late) {
             promise = MIN(promise, txn->position - 1);
         }
     }

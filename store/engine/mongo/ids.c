@@ -17,31 +17,46 @@ static bool take_block(Cluster *cluster, Error *error) {
     if (first + BLOCK_SIZE >= ID_SERIAL_MASK) {
         return error_set(error, ENOSPC, "the store has run out of ids; dump it and import it anew");
     }
-    cluster->next_serial = first;
-    cluster->end_serial = first + BLOCK_SIZE;
+    g_mutex_lock(&cluster->lock);
+    /* Another thread may have taken a later block meanwhile. */
+    if (first >= cluster->end_serial) {
+        cluster->next_serial = first;
+        cluster->end_serial = first + BLOCK_SIZE;
+    }
+    g_mutex_unlock(&cluster->lock);
     return true;
 }
 
-/* Transactions call this as they begin, because cluster_new_id has no way to report a failure. */
+/* Transactions call this as they begin, so that cluster_new_id hardly ever needs the cluster. */
 void ids_stock_up(Cluster *cluster, Error *error) {
-    g_mutex_lock(&cluster->id_lock);
-    if (cluster->end_serial - cluster->next_serial <= BLOCK_SIZE / 2) {
+    g_mutex_lock(&cluster->lock);
+    bool is_low = cluster->end_serial - cluster->next_serial <= BLOCK_SIZE / 2;
+    g_mutex_unlock(&cluster->lock);
+    if (is_low) {
         take_block(cluster, error);
     }
-    g_mutex_unlock(&cluster->id_lock);
+}
+
+/* Returns 0 if the block is used up. */
+static uint64_t take_serial(Cluster *cluster) {
+    g_mutex_lock(&cluster->lock);
+    uint64_t serial = cluster->next_serial < cluster->end_serial ? cluster->next_serial++ : 0;
+    g_mutex_unlock(&cluster->lock);
+    return serial;
 }
 
 uint64_t cluster_new_id(Engine *engine, Bytes near) {
     Cluster *cluster = cluster_of(engine);
-    g_mutex_lock(&cluster->id_lock);
-    for (int tries = 0; cluster->next_serial == cluster->end_serial; tries++) {
-        Error error = {0};
-        if (!take_block(cluster, &error)) {
-            back_off(tries);
-        }
+    uint64_t serial = take_serial(cluster);
+    if (serial == 0) {
+        remote_wait_begin();
+        take_block(cluster, &(Error){0});
+        remote_wait_end();
+        serial = take_serial(cluster);
     }
-    uint64_t serial = cluster->next_serial++;
-    g_mutex_unlock(&cluster->id_lock);
+    if (serial == 0) {
+        return 0;
+    }
     return (near.size > 0 ? placement_slot(cluster, near) << SLOT_SHIFT : 0) | serial;
 }
 
@@ -51,9 +66,7 @@ uint64_t cluster_skip_ids(Engine *engine, uint64_t floor, Error *error) {
         bson_t *raise = BCON_NEW("$max", "{", "next", BCON_INT64((int64_t)floor), "}");
         links_write_one(&cluster->links, VERB_UPDATE,
                         statement_update(filter_id(IDS_ID), raise, false), error);
-        g_mutex_lock(&cluster->id_lock);
         take_block(cluster, error);
-        g_mutex_unlock(&cluster->id_lock);
     }
     g_autoptr(bson_t) reply =
         links_find(&cluster->links, (Query){.filter = filter_id(IDS_ID)}, error);

@@ -23,9 +23,9 @@ static void measure_disks(Cluster *cluster) {
 }
 
 /*
- * The thread that notices when an ailing cluster is well again, and keeps the map of shards up to
- * date. It is separate from the heartbeat, since moving a chunk can take so long that the other
- * mounts would take this one for dead.
+ * The thread that notices when an ailing cluster is well again, undoes abandoned loads, and keeps
+ * the map of shards up to date. It is separate from the heartbeat, since moving a chunk can take so
+ * long that the other mounts would take this one for dead.
  */
 static void *run_surveyor(void *context) {
     Cluster *cluster = context;
@@ -37,9 +37,14 @@ static void *run_surveyor(void *context) {
             Error error = {0};
             links_ask_every_shard(links, &error);
             links->is_ailing = error_is_set(&error);
-        } else if (round % PROBES_PER_SURVEY == 0) {
+            continue;
+        }
+        bool leads = !cluster->read_only && cluster_leads(&cluster->base);
+        if (leads) {
+            holds_undo_abandoned(cluster);
+        }
+        if (round % PROBES_PER_SURVEY == 0) {
             measure_disks(cluster);
-            bool leads = !cluster->read_only && cluster_leads(&cluster->base);
             placement_refresh(cluster, leads);
             if (leads) {
                 beacons_add(cluster);
@@ -66,12 +71,12 @@ static bool cluster_close(Engine *engine, G_GNUC_UNUSED Error *error) {
     }
     peers_leave(cluster);
     placement_free(cluster);
+    g_hash_table_unref(cluster->tokens);
     g_hash_table_unref(cluster->catalog.records);
     arena_free(&cluster->catalog.memory);
     recent_free(&cluster->recent);
     links_close(&cluster->links);
     g_mutex_clear(&cluster->lock);
-    g_mutex_clear(&cluster->id_lock);
     g_cond_clear(&cluster->changed);
     g_cond_clear(&cluster->stop);
     g_free(cluster);
@@ -95,13 +100,13 @@ static bool cluster_split(Engine *engine, const Bytes *keys, size_t count, Error
 
 static const SharingDriver SHARING = {
     .fix_snapshot = cluster_fix_snapshot,
-    .may_be_stale = cluster_may_be_stale,
     .expect = cluster_expect,
     .reuse = cluster_reuse,
     .isolate = cluster_isolate,
     .write_hint = cluster_write_hint,
     .assume_absent = cluster_assume_absent,
     .reserve_position = cluster_reserve_position,
+    .commits_late = cluster_commits_late,
     .position_horizon = cluster_position_horizon,
     .leads = cluster_leads,
     .watch_thread = cluster_watch_thread,
@@ -117,6 +122,8 @@ static const EngineDriver DRIVER = {
     .close = cluster_close,
     .admit = cluster_admit,
     .dismiss = cluster_dismiss,
+    .admit_beside = cluster_admit_beside,
+    .dismiss_beside = cluster_dismiss,
     .sync = cluster_sync,
     .barrier = cluster_barrier,
     .new_id = cluster_new_id,
@@ -125,9 +132,11 @@ static const EngineDriver DRIVER = {
     .snapshot = cluster_snapshot,
     .begin = cluster_begin,
     .commit = cluster_commit,
+    .recover = cluster_recover,
     .end = cluster_end,
     .get_many = cluster_get_many,
     .write = cluster_write,
+    .enter = cluster_enter,
     .scan = cluster_scan,
     .next = cluster_next,
     .scan_close = cluster_scan_close,
@@ -163,8 +172,7 @@ static bool create_store(Cluster *cluster, Error *error) {
     placement_shard_collection(cluster, error);
     insert_unless_there(cluster, IDS_ID, BCON_NEW("next", BCON_INT64(1)), error);
     insert_unless_there(cluster, GATE_ID,
-                        BCON_NEW("format", BCON_INT32(STORE_FORMAT), "epoch", BCON_INT64(0),
-                                 "holder", BCON_INT64(GATE_OPEN), "loading", BCON_INT64(0)),
+                        BCON_NEW("format", BCON_INT32(STORE_FORMAT), "epoch", BCON_INT64(0)),
                         error);
     return !error_is_set(error);
 }
@@ -187,15 +195,12 @@ static bool find_store(Cluster *cluster, const OpenOptions *options, int64_t *fo
     return create_store(cluster, error);
 }
 
-/* Format 2 reads every record of format 1 as it is, so only the number changes. */
+/* Format 2 reads every record of format 1 as it is, so only the gate changes. */
 static bool upgrade_store(Cluster *cluster, Error *error) {
     if (!peers_check_current(cluster, error)) {
         return false;
     }
-    bson_t *change = BCON_NEW("$set", "{", "format", BCON_INT32(STORE_FORMAT), "}");
-    links_write_one(&cluster->links, VERB_UPDATE,
-                    statement_update(filter_id(GATE_ID), change, false), error);
-    return !error_is_set(error);
+    return gate_upgrade(cluster, error);
 }
 
 static bool join_store(Cluster *cluster, const mongoc_uri_t *address, const OpenOptions *options,
@@ -236,9 +241,9 @@ Engine *mongo_engine_open(const char *uri, const OpenOptions *options, Error *er
     cluster->is_mount = options->is_mount;
     cluster->mount = random_name();
     cluster->catalog.records = record_set_new();
+    cluster->tokens = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     cluster->stats.available_bytes = INT64_MAX;
     g_mutex_init(&cluster->lock);
-    g_mutex_init(&cluster->id_lock);
     g_cond_init(&cluster->changed);
     g_cond_init(&cluster->stop);
     if (!join_store(cluster, address, options, error)) {

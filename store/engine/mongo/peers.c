@@ -40,7 +40,6 @@ struct Peers {
     GHashTable *own_pins;
     GHashTable *other_pins;
     bool leads;
-    bool has_company;
     bool has_outdated_peer;
     gint64 surveyed_at;
     /* The start of the current run of surveys with no gap longer than a lease. */
@@ -98,13 +97,11 @@ static void publish(Cluster *cluster, uint64_t promise, Error *error) {
     while (g_hash_table_iter_next(&own, &id, NULL)) {
         list_add_number(&pins, *(const int64_t *)id);
     }
-    bool is_loading = cluster->is_loading;
     g_mutex_unlock(&cluster->lock);
     bson_t *change = BCON_NEW(
         "$inc", "{", "beat", BCON_INT64(1), "}", "$set", "{", "pins", BCON_ARRAY(pins.items),
-        "loads", BCON_BOOL(is_loading), "promise",
-        BCON_INT64(cluster->read_only ? 0 : (int64_t)promise), "}", "$setOnInsert", "{", "format",
-        BCON_INT32(STORE_FORMAT), "mount", BCON_INT64(cluster->mount), "since",
+        "promise", BCON_INT64(cluster->read_only ? 0 : (int64_t)promise), "}", "$setOnInsert", "{",
+        "format", BCON_INT32(STORE_FORMAT), "mount", BCON_INT64(cluster->mount), "since",
         BCON_INT64(peers->since), "works", BCON_BOOL(cluster->is_mount && !cluster->read_only),
         "host", BCON_UTF8(g_get_host_name()), "machine", BCON_UTF8(peers->machine), "process",
         BCON_INT32(getpid()), "sessions", BCON_ARRAY(peers->sessions.items), "}");
@@ -149,10 +146,8 @@ typedef struct {
     Gate gate;
     GHashTable *seen;
     GHashTable *pins;
-    bool is_listed;   /* this process's own heartbeat was found */
-    bool has_elder;   /* an older mount does the background work */
-    bool has_company; /* another mount can write */
-    bool is_warned;
+    bool is_listed; /* this process's own heartbeat was found */
+    bool has_elder; /* an older mount does the background work */
     bool has_outdated_peer;
     uint64_t lowest_promise;
     uint64_t highest_promise;
@@ -189,8 +184,6 @@ static void survey_peer(Cluster *cluster, Survey *survey, const bson_t *heartbea
     bool is_older = since != cluster->peers->since ? since < cluster->peers->since
                                                    : peer.mount < cluster->mount;
     survey->has_elder |= field_number(heartbeat, "works") != 0 && (is_older || !cluster->is_mount);
-    survey->has_company |= field_number(heartbeat, "works") != 0;
-    survey->is_warned |= field_number(heartbeat, "loads") != 0;
     bson_iter_t pins = field_items(heartbeat, "pins");
     while (bson_iter_next(&pins)) {
         int64_t id = bson_iter_as_int64(&pins);
@@ -198,8 +191,8 @@ static void survey_peer(Cluster *cluster, Survey *survey, const bson_t *heartbea
     }
 }
 
-/* Publishes the survey to the other threads. Returns whether the gate's holder is gone. */
-static bool adopt_survey(Cluster *cluster, Survey *survey, gint64 began) {
+/* Publishes the survey to the other threads. */
+static void adopt_survey(Cluster *cluster, Survey *survey, gint64 began) {
     Peers *peers = cluster->peers;
     g_hash_table_unref(peers->last_seen);
     peers->last_seen = survey->seen;
@@ -207,20 +200,23 @@ static bool adopt_survey(Cluster *cluster, Survey *survey, gint64 began) {
     g_hash_table_unref(peers->other_pins);
     peers->other_pins = survey->pins;
     peers->leads = survey->is_listed && !survey->has_elder;
-    peers->has_company = survey->has_company;
     peers->has_outdated_peer = survey->has_outdated_peer;
-    cluster->is_warned = survey->is_warned;
-    g_cond_broadcast(&cluster->changed);
     if (began - peers->surveyed_at > LEASE_MS * G_TIME_SPAN_MILLISECOND) {
         peers->steady_since = began;
     }
     peers->surveyed_at = began;
-    int64_t holder = survey->gate.holder;
-    const Peer *peer = g_hash_table_lookup(survey->seen, &holder);
-    bool is_orphan = holder == cluster->mount ? !cluster->is_alone
-                                              : holder > 0 && (peer == NULL || peer->is_dead);
     g_mutex_unlock(&cluster->lock);
-    return is_orphan;
+}
+
+static bool has_lost_holder(Cluster *cluster, const Hold *hold) {
+    if (hold->holder == cluster->mount) {
+        g_mutex_lock(&cluster->lock);
+        bool is_in_use = g_hash_table_contains(cluster->tokens, &hold->token);
+        g_mutex_unlock(&cluster->lock);
+        return !is_in_use;
+    }
+    const Peer *peer = g_hash_table_lookup(cluster->peers->last_seen, &hold->holder);
+    return hold->holder != NO_HOLDER && (peer == NULL || peer->is_dead);
 }
 
 static bool survey_peers(Cluster *cluster, uint64_t promise, Error *error) {
@@ -235,16 +231,19 @@ static bool survey_peers(Cluster *cluster, uint64_t promise, Error *error) {
     bson_t document;
     while (next_document(&documents, &document)) {
         if (strcmp(field_text(&document, "_id"), GATE_ID) == 0) {
-            survey.gate = gate_decode(&document);
+            gate_decode(&document, &survey.gate);
         } else {
             survey_peer(cluster, &survey, &document);
         }
     }
-    gate_note(cluster, survey.gate);
+    gate_note(cluster, &survey.gate);
     horizon_adopt(cluster, survey.lowest_promise, survey.highest_promise);
-    bool is_gate_orphaned = adopt_survey(cluster, &survey, began);
-    if (is_gate_orphaned && !cluster->read_only) {
-        gate_abandon(cluster, survey.gate, &(Error){0});
+    adopt_survey(cluster, &survey, began);
+    for (size_t i = 0; i < survey.gate.count && !cluster->read_only; i++) {
+        const Hold *hold = &survey.gate.holds[i];
+        if (has_lost_holder(cluster, hold)) {
+            gate_pass_on(cluster, hold->token, NO_HOLDER, random_name(), &(Error){0});
+        }
     }
     return true;
 }
@@ -269,12 +268,6 @@ static void *run_heartbeat(void *context) {
         beat(cluster, &error);
         /* If the cluster answers and refuses, other commands should learn the cause themselves. */
         cluster->links.is_down = error_is_set(&error) && cluster->links.is_ailing;
-        if (cluster->links.is_down) {
-            /* The end of an announced load cannot be seen now, so stop holding writers back. */
-            g_mutex_lock(&cluster->lock);
-            cluster->is_warned = false;
-            g_mutex_unlock(&cluster->lock);
-        }
     }
     return NULL;
 }
@@ -335,18 +328,6 @@ void peers_leave(Cluster *cluster) {
         g_hash_table_unref(peers->own_pins);
         g_hash_table_unref(peers->other_pins);
         g_free(peers);
-    }
-}
-
-/* The notice is only a courtesy, so this waits two beats and expects no answer. */
-void peers_announce_load(Cluster *cluster, Error *error) {
-    g_mutex_lock(&cluster->lock);
-    cluster->is_loading = true;
-    bool has_company = cluster->peers->has_company;
-    g_mutex_unlock(&cluster->lock);
-    if (has_company) {
-        publish(cluster, horizon_promise(cluster), error);
-        cluster_rest(cluster, 2 * BEAT_MS);
     }
 }
 

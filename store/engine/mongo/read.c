@@ -106,9 +106,12 @@ static bool decode(ClusterTxn *txn, const bson_t *document, Record *record) {
             old_value = binary_of(&field);
         }
     }
-    if (!txn->is_alone && txn->gate.loading != 0 && record->stamp == txn->gate.loading) {
+    if (record->stamp != txn->load_stamp && gate_has_stamp(&txn->gate, record->stamp)) {
         record->value = old_value;
+        record->is_staged = true;
     }
+    /* A transaction with holds reads the present, so it can meet loads that began after it. */
+    record->is_staged |= txn->is_scoped && record->stamp > txn->gate.epoch;
     size_t key_size = digit_count / 2;
     if (digit_count % 2 != 0 || key_size > KEY_MAX_SIZE ||
         strspn(digits, "0123456789abcdef") != digit_count) {
@@ -143,9 +146,15 @@ static bool find_document(const bson_t *reply, const char *id, bson_t *document)
 
 /* Picks the witness: the document that shows the epoch. It is the gate, or a beacon near `key`. */
 static const char *choose_witness(Cluster *cluster, Bytes key, DocumentId *beacon) {
+    g_mutex_lock(&cluster->lock);
+    bool has_holds = cluster->gate.count > 0;
+    g_mutex_unlock(&cluster->lock);
+    /* A beacon does not show the end of a hold. */
+    if (has_holds || key.size == 0) {
+        return GATE_ID;
+    }
     uint64_t slot = 0;
-    return key.size > 0 && placement_far_slot(cluster, key, &slot) ? id_of_beacon(beacon, slot)
-                                                                   : GATE_ID;
+    return placement_far_slot(cluster, key, &slot) ? id_of_beacon(beacon, slot) : GATE_ID;
 }
 
 /*
@@ -153,7 +162,7 @@ static const char *choose_witness(Cluster *cluster, Bytes key, DocumentId *beaco
  */
 static bool read_beacon(ClusterTxn *txn, const bson_t *reply, const char *beacon, int64_t *epoch) {
     bson_t document;
-    *epoch = find_document(reply, beacon, &document) ? gate_decode(&document).epoch : 0;
+    *epoch = find_document(reply, beacon, &document) ? field_number(&document, "epoch") : 0;
     return catalog_cache_is_of(txn, *epoch);
 }
 
@@ -188,7 +197,7 @@ static void learn_gate(ClusterTxn *txn, const bson_t *reply, const char *witness
         reply = second;
     }
     if (find_document(reply, GATE_ID, &document)) {
-        txn->gate = gate_decode(&document);
+        gate_decode(&document, &txn->gate);
         catalog_cache_add(txn, NULL);
     } else {
         gate_is_gone(txn->base.error);
@@ -208,6 +217,7 @@ static void fill_in(ClusterTxn *txn, const bson_t *reply, const char *witness) {
             known->value = found.value;
             known->stamp = found.stamp;
             known->exists = found.exists;
+            known->is_staged = found.is_staged;
         }
     }
 }
@@ -434,10 +444,6 @@ bool cluster_reuse(EngineTxn *base, Bytes key) {
     return answer == RECENT_HIT;
 }
 
-bool cluster_may_be_stale(const EngineTxn *base) {
-    return ((const ClusterTxn *)base)->may_be_stale;
-}
-
 static const Record *find_written(const ClusterTxn *txn, Bytes key) {
     return txn->writes != NULL ? g_tree_lookup(txn->writes, &(Record){.key = key}) : NULL;
 }
@@ -450,7 +456,10 @@ void cluster_get_many(EngineTxn *base, EngineLookup *lookups, size_t count) {
         if (find_written(txn, key) != NULL) {
             continue;
         }
-        if (txn->is_alone && count == 1 && find_known(txn, key) == NULL) {
+        /* Beside other holders, a page of the catalog could be older than a name that leads to it.
+         */
+        bool may_read_ahead = txn->is_alone && !(txn->is_scoped && key.data[0] == SPACE_CATALOG);
+        if (may_read_ahead && count == 1 && find_known(txn, key) == NULL) {
             page_ahead(txn, key);
         }
         is_pending |= expect(txn, key, false);
@@ -465,7 +474,80 @@ void cluster_get_many(EngineTxn *base, EngineLookup *lookups, size_t count) {
             known->was_read = true;
             record = known;
         }
+        if (record->is_staged && txn->is_scoped) {
+            txn_collide(txn, record->stamp);
+            return;
+        }
         lookups[i].found = record->exists;
         lookups[i].value = record->value;
     }
+}
+
+bson_t *filter_unchanged(const char *id, const Record *seen) {
+    return seen->exists
+               ? BCON_NEW("_id", BCON_UTF8(id), "s", BCON_INT64(seen->stamp))
+               : BCON_NEW("_id", BCON_UTF8(id), "v", "{", "$exists", BCON_BOOL(false), "}");
+}
+
+const Record *reads_guard(const ClusterTxn *txn, Bytes key) {
+    if (!txn->is_scoped) {
+        return NULL;
+    }
+    const Record *known = find_known(txn, key);
+    if (known != NULL && known->was_read) {
+        return known;
+    }
+    return txn->earlier != NULL ? g_hash_table_lookup(txn->earlier, &(Record){.key = key}) : NULL;
+}
+
+/* A batch may end between the lookup of a key and its write, so the last lookups stay known. */
+void reads_begin_batch(ClusterTxn *txn) {
+    g_clear_pointer(&txn->earlier, g_hash_table_unref);
+    txn->earlier = g_hash_table_new_full(hash_key, have_same_key, g_free, NULL);
+    GHashTableIter records;
+    g_hash_table_iter_init(&records, txn->known);
+    void *entry = NULL;
+    while (g_hash_table_iter_next(&records, &entry, NULL)) {
+        const Record *seen = entry;
+        if (seen->was_read && find_written(txn, seen->key) == NULL) {
+            Record *copy = g_malloc(sizeof *copy + seen->key.size);
+            bytes_copy(copy + 1, seen->key);
+            *copy = (Record){.key = bytes_of(copy + 1, seen->key.size),
+                             .stamp = seen->stamp,
+                             .exists = seen->exists};
+            g_hash_table_add(txn->earlier, copy);
+        }
+    }
+    reads_forget(txn);
+    reads_start(txn);
+}
+
+bool reads_renew(ClusterTxn *txn) {
+    g_ptr_array_set_size(txn->pages, 0);
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    GHashTableIter records;
+    g_hash_table_iter_init(&records, txn->known);
+    void *entry = NULL;
+    while (g_hash_table_iter_next(&records, &entry, NULL)) {
+        if (((const Record *)entry)->key.data[0] == SPACE_CATALOG) {
+            g_ptr_array_add(old, entry);
+            g_hash_table_iter_remove(&records);
+        }
+    }
+    for (guint i = 0; i < old->len; i++) {
+        const Record *seen = old->pdata[i];
+        expect(txn, seen->key, false);
+    }
+    if (old->len > 0) {
+        fetch_expected(txn, BYTES_EMPTY);
+    }
+    for (guint i = 0; i < old->len && !error_is_set(txn->base.error); i++) {
+        const Record *seen = old->pdata[i];
+        Record *now = find_known(txn, seen->key);
+        now->was_read = seen->was_read;
+        if (now->exists != seen->exists || now->stamp != seen->stamp) {
+            return false;
+        }
+    }
+    return true;
 }

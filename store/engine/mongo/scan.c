@@ -22,6 +22,12 @@ typedef struct {
 EngineScan *cluster_scan(EngineTxn *base, const KeyRange *range) {
     ClusterScan *scan = g_new0(ClusterScan, 1);
     uint8_t space = range->low.data[0];
+    ClusterTxn *txn = txn_of(base);
+    /* Nothing keeps other holders from adding a name that the scan has missed. */
+    if (txn->is_scoped && space == SPACE_CATALOG) {
+        txn->run->must_run_alone = true;
+        txn_collide(txn, 0);
+    }
     scan->base.txn = base;
     scan->left = *range;
     scan->limit = space == SPACE_BLOBS ? FIRST_PAGE_OF_BLOBS : FIRST_PAGE;
@@ -111,6 +117,9 @@ bool cluster_next(EngineScan *base, Bytes *key, Bytes *value) {
         if (record == NULL) {
             leave_page(scan);
         } else if (!range_contains(&scan->left, record->key)) {
+            break;
+        } else if (record->is_staged && txn->is_scoped) {
+            txn_collide(txn, record->stamp);
             break;
         } else {
             range_keep_after(&scan->left, record->key);

@@ -1,9 +1,12 @@
 /*
- * Loads: transactions too large for one MongoDB transaction. With the gate held, each batch is
- * staged: it is written in place under the load's stamp, with the old values beside the new.
- * Readers take the old values while the gate names that stamp, so one update of the gate commits
- * the whole load. An undo log lists each batch's keys, for undoing the load or for dropping the old
- * values after it.
+ * Loads: transactions too large for one MongoDB transaction. Under its holds, each batch is staged:
+ * it is written in place under the load's stamp, with the old values beside the new. Readers take
+ * the old values while the gate names that stamp, so the end of the holds commits the whole load.
+ * An undo log lists each batch's keys, for undoing the load or for dropping the old values after
+ * it.
+ *
+ * Each batch writes the first entry of that log, the guard, so none can follow the start of an
+ * undo. Writing the gate instead would keep it locked for most of the load.
  */
 #include "store/engine/mongo/cluster.h"
 
@@ -31,7 +34,8 @@ static bool is_vacant(ClusterTxn *txn, const Record *first, const Record *last) 
 }
 
 /* The old value is the one from before the load, however many batches write the key. */
-static bson_t *statement_stage(const char *id, const Record *write, int64_t stamp) {
+static bson_t *statement_stage(const char *id, const Record *write, const Record *seen,
+                               int64_t stamp) {
     g_autoptr(bson_t) fields =
         BCON_NEW("s", BCON_INT64(stamp), "o", "{", "$cond", "[", "{", "$eq", "[", "$s",
                  BCON_INT64(stamp), "]", "}", "$o", "$v", "]", "}");
@@ -40,15 +44,17 @@ static bson_t *statement_stage(const char *id, const Record *write, int64_t stam
     } else {
         BSON_APPEND_UTF8(fields, "v", "$$REMOVE");
     }
-    return BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "u", "[", "{", "$set",
-                    BCON_DOCUMENT(fields), "}", "]", "upsert", BCON_BOOL(true));
+    g_autoptr(bson_t) filter = seen != NULL ? filter_unchanged(id, seen) : filter_id(id);
+    return BCON_NEW("q", BCON_DOCUMENT(filter), "u", "[", "{", "$set", BCON_DOCUMENT(fields), "}",
+                    "]", "upsert", BCON_BOOL(seen == NULL || !seen->exists));
 }
 
 static void add_write(LoadBatch *batch, const Record *write, bool is_new) {
     DocumentId id;
     id_of_key(&id, write->key);
-    if (!is_new) {
-        list_add(&batch->updates, statement_stage(id.text, write, batch->stamp));
+    const Record *seen = reads_guard(batch->txn, write->key);
+    if (!is_new || (seen != NULL && seen->exists)) {
+        list_add(&batch->updates, statement_stage(id.text, write, seen, batch->stamp));
         list_add_text(&batch->changed, id.text);
     } else if (write->exists) {
         list_add(&batch->inserts, document_of_record(id.text, &write->value, batch->stamp));
@@ -81,27 +87,43 @@ static void send_batch(Exchange *exchange, void *context) {
     exchange_write(exchange, VERB_INSERT, &batch->inserts);
 }
 
-bool stage_writes(ClusterTxn *txn, bool commits) {
-    LoadBatch batch = {txn, txn->gate.epoch, list_new(), list_new(), list_new(), list_new()};
+static void send_guard(Exchange *exchange, void *context) {
+    const ClusterTxn *txn = context;
+    DocumentId guard;
+    id_of_number(&guard, UNDO_LOG_PREFIX, txn->load_stamp);
+    exchange_write_one(exchange, VERB_UPDATE, gate_check_token(txn->token));
+    exchange_write_one(exchange, VERB_INSERT,
+                       BCON_NEW("_id", BCON_UTF8(guard.text), "load", BCON_INT64(txn->load_stamp)));
+}
+
+ExchangeState stage_writes(ClusterTxn *txn) {
+    Links *links = &txn->cluster->links;
+    txn->batches++;
+    if (txn->batches == 1) {
+        ExchangeState state = links_transact(links, true, send_guard, txn, txn->base.error);
+        if (state != EXCHANGE_DONE) {
+            return state;
+        }
+    }
+    LoadBatch batch = {txn, txn->load_stamp, list_new(), list_new(), list_new(), list_new()};
     GTreeNode *node = g_tree_node_first(txn->writes);
     while (node != NULL) {
         node = add_space(&batch, node);
     }
-    DocumentId load;
+    DocumentId guard;
     DocumentId entry;
-    id_of_number(&entry, id_of_number(&load, UNDO_LOG_PREFIX, batch.stamp), txn->batches);
-    txn->batches++;
+    id_of_number(&entry, id_of_number(&guard, UNDO_LOG_PREFIX, batch.stamp), txn->batches);
     list_add(&batch.inserts,
              BCON_NEW("_id", BCON_UTF8(entry.text), "load", BCON_INT64(batch.stamp), "added",
                       BCON_ARRAY(batch.added.items), "changed", BCON_ARRAY(batch.changed.items)));
-    list_add(&batch.updates, commits ? gate_change(txn->gate, GATE_OPEN, 0)
-                                     : gate_change(txn->gate, txn->gate.holder, batch.stamp));
-    bool staged = gate_transact(txn, send_batch, &batch);
+    bson_t *count = BCON_NEW("$inc", "{", "batches", BCON_INT64(1), "}");
+    list_add(&batch.updates, statement_update(filter_id(guard.text), count, false));
+    ExchangeState state = links_transact(links, true, send_batch, &batch, txn->base.error);
     list_free(&batch.inserts);
     list_free(&batch.updates);
     list_free(&batch.added);
     list_free(&batch.changed);
-    return staged;
+    return state;
 }
 
 /*
@@ -167,23 +189,49 @@ static void drop_old_values(Cluster *cluster, const bson_t *entry, Error *error)
     }
 }
 
-bool undo_log_clear(Cluster *cluster, int64_t undone, int64_t last, Error *error) {
-    DocumentId end;
-    id_of_number(&end, UNDO_LOG_PREFIX, last + 1);
+/* Returns a reply with the first entry of the loads from `first` to `last`, if there is one. */
+static bson_t *find_entry(Cluster *cluster, int64_t first, int64_t last, Error *error) {
+    DocumentId low;
+    DocumentId high;
+    bson_t *filter = filter_between(id_of_number(&low, UNDO_LOG_PREFIX, first),
+                                    id_of_number(&high, UNDO_LOG_PREFIX, last + 1));
+    return links_find(&cluster->links, (Query){.filter = filter, .limit = 1}, error);
+}
+
+static void delete_entry(Cluster *cluster, const bson_t *entry, Error *error) {
+    links_write_one(&cluster->links, VERB_DELETE,
+                    statement_delete(filter_id(field_text(entry, "_id"))), error);
+}
+
+bool load_undo(Cluster *cluster, int64_t stamp, Error *error) {
     for (;;) {
-        Query first = {.filter = filter_between(UNDO_LOG_PREFIX, end.text), .limit = 1};
-        g_autoptr(bson_t) reply = links_find(&cluster->links, first, error);
+        g_autoptr(bson_t) reply = find_entry(cluster, stamp, stamp, error);
         bson_t entry;
         if (!found_first(reply, &entry)) {
             return !error_is_set(error);
         }
-        if (field_number(&entry, "load") == undone) {
-            undo_keys(cluster, &entry, "changed", error);
-            undo_keys(cluster, &entry, "added", error);
-        } else {
-            drop_old_values(cluster, &entry, error);
+        undo_keys(cluster, &entry, "changed", error);
+        undo_keys(cluster, &entry, "added", error);
+        delete_entry(cluster, &entry, error);
+    }
+}
+
+/* Old values that a failure leaves behind do no harm, and the next load removes them. */
+void loads_tidy(Cluster *cluster, const Gate *gate) {
+    Error error = {0};
+    int64_t first = 0;
+    for (;;) {
+        g_autoptr(bson_t) reply = find_entry(cluster, first, gate->epoch, &error);
+        bson_t entry;
+        if (!found_first(reply, &entry)) {
+            return;
         }
-        links_write_one(&cluster->links, VERB_DELETE,
-                        statement_delete(filter_id(field_text(&entry, "_id"))), error);
+        int64_t stamp = field_number(&entry, "load");
+        if (gate_has_stamp(gate, stamp)) {
+            first = stamp + 1;
+        } else {
+            drop_old_values(cluster, &entry, &error);
+            delete_entry(cluster, &entry, &error);
+        }
     }
 }

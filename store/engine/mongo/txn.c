@@ -1,100 +1,84 @@
 /*
  * Transactions. Each reads a snapshot and keeps its writes in memory, and most then commit
  * concurrently. A transaction that changes the catalog, grows large or keeps conflicting runs again
- * alone, holding the gate (see gate.c).
+ * alone, with holds on the tables that it used (see gate.c).
  */
 #include "store/engine/mongo/cluster.h"
 
 enum {
     MOST_CONFLICTS = 12,
     MOST_PAGES = 1000,
-    /* A smaller write takes less time than warning the other mounts would. */
-    KEYS_WORTH_NOTICE = 10 * BATCH_KEYS,
+    /* After so many with the writers of other tables, a transaction holds the whole store. */
+    MOST_COLLISIONS = 3,
     /*
-     * After waiting this long for the gate, the run ends as ENGINE_BARRED. Its caller then waits in
+     * After waiting this long for a hold, the run ends as ENGINE_BARRED. Its caller then waits in
      * a way that can be interrupted.
      */
     GATE_PATIENCE_MS = 250,
 };
+
+/*
+ * The stamp of the hold that barred the thread's last write, or 0. Its next admission waits for
+ * that hold, and not for those of other tables.
+ */
+static _Thread_local int64_t barring_stamp;
+
+void cluster_watch_thread(RemoteWatcher *watcher) {
+    barring_stamp = 0;
+    watcher_set(watcher);
+}
 
 static bool check_writable(const Cluster *cluster, Error *error) {
     return !cluster->read_only ||
            error_set(error, EROFS, "the store is open read-only; mount it without ro");
 }
 
-static bool is_held_up(const Cluster *cluster) {
-    return cluster->bulks > 0 || cluster->is_alone || cluster->is_warned;
-}
-
-/*
- * Admits a writer once no transaction is known to run alone. Sets `is_barred` if the gate was last
- * seen held by another mount, or in need of undoing.
- */
-static bool enter(Cluster *cluster, size_t growth, gint64 deadline, bool *is_barred, Error *error) {
+static bool count_admission(Cluster *cluster, size_t growth, int patience_ms, Error *error) {
+    gint64 deadline = g_get_monotonic_time() + patience_ms * G_TIME_SPAN_MILLISECOND;
     g_mutex_lock(&cluster->lock);
-    while (is_held_up(cluster) && g_get_monotonic_time() < deadline) {
+    while (cluster->bulks > 0 && g_get_monotonic_time() < deadline) {
         g_cond_wait_until(&cluster->changed, &cluster->lock, deadline);
     }
     if (growth > cluster->stats.available_bytes) {
         error_set(error, ENOSPC, "the cluster's disks are full; remove data, or add a shard");
-    } else if (is_held_up(cluster)) {
+    } else if (cluster->bulks > 0) {
         error_set_quiet(error, EAGAIN);
     } else {
         cluster->admitted++;
     }
-    *is_barred = cluster->is_barred;
     g_mutex_unlock(&cluster->lock);
     return !error_is_set(error);
 }
 
-/*
- * Runs an empty transaction that takes the gate, which undoes the load. Returns false if another
- * mount holds the gate, or on failure.
- */
-static bool undo_abandoned_load(Cluster *cluster, Error *error) {
-    EngineRun run = {.mode = ENGINE_WRITE, .must_run_alone = true};
-    EngineTxn *txn = cluster_begin(&cluster->base, &run, error);
-    if (txn != NULL) {
-        cluster_commit(txn, &run);
-        cluster_end(txn);
-    }
-    if (run.is_barred) {
-        error_clear(error);
-    }
-    return !run.is_barred && !error_is_set(error);
-}
-
-/* Returns whether writers can go on. */
-static bool await_open_gate(Cluster *cluster, int patience_ms, Error *error) {
-    Gate gate;
-    if (gate_wait(cluster, &gate, patience_ms, error) != GATE_AVAILABLE) {
-        return false;
-    }
-    return gate_needs_undoing(gate) ? undo_abandoned_load(cluster, error) : true;
-}
-
-bool cluster_admit(Engine *engine, size_t growth, int patience_ms, Error *error) {
-    Cluster *cluster = cluster_of(engine);
+static bool admit(Cluster *cluster, const Need *need, size_t growth, int patience_ms,
+                  Error *error) {
     if (!check_writable(cluster, error)) {
         return false;
     }
-    gint64 deadline = g_get_monotonic_time() + patience_ms * G_TIME_SPAN_MILLISECOND;
-    bool is_barred = false;
-    if (!enter(cluster, growth, deadline, &is_barred, error)) {
-        return false;
-    }
-    /*
-     * Reading the gate takes a request, and undoing a load many, so both need a caller that can
-     * wait.
-     */
+    Gate gate;
+    gate_recall(cluster, &gate);
+    bool is_barred = holds_find_obstacle(&gate, need) != NULL;
+    /* Reading the gate takes a request, and undoing a load many, so the caller must be patient. */
     if (is_barred && patience_ms > 0) {
-        is_barred = !await_open_gate(cluster, patience_ms, error);
+        remote_wait_begin();
+        is_barred = holds_await(cluster, need, patience_ms, &gate, error) != 0;
+        remote_wait_end();
     }
-    if (is_barred) {
-        cluster_dismiss(engine);
-        error_set_quiet(error, EAGAIN);
+    if (is_barred || error_is_set(error)) {
+        return error_set_quiet(error, EAGAIN);
     }
-    return !is_barred;
+    barring_stamp = 0;
+    return count_admission(cluster, growth, patience_ms, error);
+}
+
+bool cluster_admit(Engine *engine, size_t growth, int patience_ms, Error *error) {
+    return admit(cluster_of(engine), &(Need){.stamp = barring_stamp}, growth, patience_ms, error);
+}
+
+bool cluster_admit_beside(Engine *engine, uint64_t table, size_t growth, int patience_ms,
+                          Error *error) {
+    Need need = {.tables = {{table}, table != 0 ? 1 : 0}};
+    return admit(cluster_of(engine), &need, growth, patience_ms, error);
 }
 
 void cluster_dismiss(Engine *engine) {
@@ -134,10 +118,9 @@ static void wait_for_turn(ClusterTxn *txn) {
     Cluster *cluster = txn->cluster;
     g_mutex_lock(&cluster->lock);
     cluster->bulks += txn->is_bulk;
-    while (txn->is_writer && (cluster->is_alone || (txn->is_bulk && cluster->admitted > 0))) {
+    while (txn->is_bulk && cluster->admitted > 0) {
         g_cond_wait(&cluster->changed, &cluster->lock);
     }
-    cluster->is_alone |= txn->is_alone;
     txn->ticket = ++cluster->last_ticket;
     g_queue_push_tail_link(&cluster->open_txns, &txn->place);
     g_mutex_unlock(&cluster->lock);
@@ -153,33 +136,44 @@ static int compare_keys(const void *left, const void *right) {
     return bytes_compare(((const Record *)left)->key, ((const Record *)right)->key);
 }
 
-/*
- * Waits briefly until no other mount holds the gate. Returns false, with the error set, if one
- * still does or the gate cannot be read.
- */
-static bool await_gate(ClusterTxn *txn, EngineRun *run, Gate *gate) {
-    GateWait result = gate_wait(txn->cluster, gate, GATE_PATIENCE_MS, txn->base.error);
-    if (result == GATE_STILL_HELD) {
-        run->is_barred = true;
-        error_set(txn->base.error, EAGAIN,
-                  "another mount is loading data; try again when it has finished");
+static const EngineScope EVERYTHING = {{WHOLE_STORE}, 1};
+
+/* What a transaction that runs alone holds from its start. */
+static EngineScope choose_holds(const EngineRun *run) {
+    if (run->must_run_alone || run->collisions >= MOST_COLLISIONS ||
+        scope_has(&run->entered, WHOLE_STORE)) {
+        return EVERYTHING;
     }
-    return result == GATE_AVAILABLE;
+    if (run->mode == ENGINE_WRITE) {
+        return run->entered.count > 0 ? run->entered : EVERYTHING;
+    }
+    if (run->scope == NULL) {
+        return EVERYTHING;
+    }
+    if (run->entered.count > 0) {
+        return run->entered;
+    }
+    return run->scope->count > 0 ? *run->scope : (EngineScope){{NO_TABLE}, 1};
 }
 
-/* Stops all other writers, and undoes any load that the last holder left unfinished. */
-static void take_gate(ClusterTxn *txn, EngineRun *run) {
-    Cluster *cluster = txn->cluster;
+/* Waits briefly for the hold that stopped the last try, and then takes its own, if any. */
+static void pass_gate(ClusterTxn *txn, const EngineScope *holds) {
+    EngineRun *run = txn->run;
     Error *error = txn->base.error;
-    while (!txn->holds_gate) {
-        if (!await_gate(txn, run, &txn->gate)) {
-            return;
-        }
-        txn->holds_gate = gate_swap_holder(cluster, &txn->gate, error);
+    int64_t obstacle = 0;
+    if (run->awaited_stamp != 0) {
+        Need need = {.stamp = run->awaited_stamp, .outwaits_own = true};
+        Gate gate;
+        obstacle = holds_await(txn->cluster, &need, GATE_PATIENCE_MS, &gate, error);
+        run->awaited_stamp = 0;
     }
-    fences_raise(cluster, txn->gate.epoch, error);
-    if (txn->gate.loading != 0) {
-        undo_log_clear(cluster, txn->gate.loading, txn->gate.epoch, error);
+    if (obstacle == 0 && txn->is_alone) {
+        obstacle = holds_take(txn, holds, GATE_PATIENCE_MS);
+    }
+    barring_stamp = obstacle;
+    if (obstacle != 0) {
+        run->is_barred = true;
+        error_set(error, EAGAIN, "data is being loaded; try again when that has finished");
     }
 }
 
@@ -189,21 +183,20 @@ EngineTxn *cluster_begin(Engine *engine, EngineRun *run, Error *error) {
         return NULL;
     }
     remote_wait_begin();
+    EngineScope holds = choose_holds(run);
+    run->entered.count = 0;
     ClusterTxn *txn = new_txn(cluster, error);
     txn->is_writer = true;
-    txn->is_bulk = run->mode == ENGINE_BULK;
-    txn->is_alone = txn->is_bulk || run->must_run_alone || run->conflicts >= MOST_CONFLICTS;
+    txn->run = run;
+    txn->is_bulk = run->mode == ENGINE_BULK && run->scope == NULL;
+    txn->is_alone = run->mode == ENGINE_BULK || run->needs_holds;
+    txn->is_scoped = txn->is_alone && !scope_has(&holds, WHOLE_STORE);
+    txn->token = txn->is_alone ? holds_new_token(cluster) : 0;
     txn->needs_fresh_snapshot = run->needs_fresh_snapshot;
     txn->writes = g_tree_new(compare_keys);
-    txn->gives_notice = txn->is_bulk || run->is_long;
     wait_for_turn(txn);
-    if (txn->gives_notice) {
-        peers_announce_load(cluster, error);
-    }
     ids_stock_up(cluster, error);
-    if (txn->is_alone) {
-        take_gate(txn, run);
-    }
+    pass_gate(txn, &holds);
     if (error_is_set(error)) {
         cluster_end(&txn->base);
         return NULL;
@@ -211,17 +204,51 @@ EngineTxn *cluster_begin(Engine *engine, EngineRun *run, Error *error) {
     return &txn->base;
 }
 
+/* More tables than a scope has room for count as the whole store. */
+static void note_entry(EngineScope *entered, uint64_t table) {
+    if (scope_has(entered, table) || scope_has(entered, WHOLE_STORE)) {
+        return;
+    }
+    if (entered->count == SCOPE_MOST_TABLES) {
+        *entered = EVERYTHING;
+    } else {
+        entered->tables[entered->count++] = table;
+    }
+}
+
+/* A holder does not wait for a further table, since that table's holder might wait for it. */
+void cluster_enter(EngineTxn *base, uint64_t table) {
+    ClusterTxn *txn = txn_of(base);
+    if (!txn->is_writer) {
+        return;
+    }
+    note_entry(&txn->run->entered, table);
+    if (!txn->is_scoped || holds_include(txn, table)) {
+        return;
+    }
+    /* The table's followers may have passed the position of a late transaction. */
+    if (scope_has(&txn->run->entered, WHOLE_STORE) || txn->is_late) {
+        txn_collide(txn, 0);
+        return;
+    }
+    int64_t obstacle = holds_take(txn, &(EngineScope){{table}, 1}, 0);
+    if (obstacle != 0) {
+        txn_collide(txn, obstacle);
+    } else if (!reads_renew(txn)) {
+        txn_collide(txn, 0);
+    }
+}
+
 static bool is_batch_full(const ClusterTxn *txn) {
     return g_tree_nnodes(txn->writes) >= BATCH_KEYS || txn->written.used >= BATCH_BYTES;
 }
 
 static void stage_batch(ClusterTxn *txn) {
-    stage_writes(txn, false);
+    holds_judge_exchange(txn, stage_writes(txn));
     ids_stock_up(txn->cluster, txn->base.error);
+    reads_begin_batch(txn);
     g_tree_remove_all(txn->writes);
     arena_reset(&txn->written);
-    reads_forget(txn);
-    reads_start(txn);
 }
 
 static void add_write(ClusterTxn *txn, Bytes key, const Bytes *value, bool is_hint) {
@@ -269,22 +296,37 @@ static CommitOutcome commit_beside_others(ClusterTxn *txn, EngineRun *run) {
     if (error_is_set(txn->base.error)) {
         return COMMIT_FAILED;
     }
-    run->is_long = g_tree_nnodes(txn->writes) >= KEYS_WORTH_NOTICE;
-    if (is_too_large(txn) || txn->is_isolated || txn->gate.holder == GATE_ABANDONED) {
-        run->must_run_alone = true;
-        return COMMIT_CONFLICT;
+    const Hold *obstacle = holds_find_obstacle(&txn->gate, &(Need){.tables = run->entered});
+    CommitOutcome outcome = COMMIT_CONFLICT;
+    if (obstacle != NULL) {
+        run->awaited_stamp = obstacle->stamp;
+    } else if (is_too_large(txn) || txn->is_isolated) {
+        run->needs_holds = true;
+    } else {
+        outcome = commit_shared(txn);
     }
-    if (txn->gate.holder != GATE_OPEN) {
+    if (outcome == COMMIT_CONFLICT && !run->needs_holds) {
         run->conflicts++;
-        Gate gate;
-        return await_gate(txn, run, &gate) ? COMMIT_CONFLICT : COMMIT_FAILED;
-    }
-    CommitOutcome outcome = commit_shared(txn);
-    if (outcome == COMMIT_CONFLICT) {
-        run->conflicts++;
+        run->needs_holds = run->conflicts >= MOST_CONFLICTS;
         back_off(run->conflicts);
     }
     return outcome;
+}
+
+/*
+ * Only a commit checks that what a body read is still true. So a body that failed on a possibly
+ * stale snapshot runs again. It may, for example, have seen a duplicate that was just removed.
+ */
+CommitOutcome cluster_recover(EngineTxn *base, EngineRun *run) {
+    const ClusterTxn *txn = txn_of(base);
+    bool is_refusal = base->error->code != EIO && base->error->code != EINTR;
+    if (is_refusal && txn->may_be_stale) {
+        run->needs_fresh_snapshot = true;
+    } else if (!txn->must_rerun) {
+        return COMMIT_FAILED;
+    }
+    error_clear(base->error);
+    return COMMIT_CONFLICT;
 }
 
 CommitOutcome cluster_commit(EngineTxn *base, EngineRun *run) {
@@ -293,10 +335,15 @@ CommitOutcome cluster_commit(EngineTxn *base, EngineRun *run) {
     CommitOutcome outcome = COMMIT_FAILED;
     if (!txn->is_alone) {
         outcome = commit_beside_others(txn, run);
-    } else if (commit_alone(txn)) {
+    } else if (!txn->must_rerun && commit_alone(txn)) {
         outcome = COMMIT_DONE;
+    } else {
+        outcome = cluster_recover(base, run);
     }
     recent_follow_commit(txn, began, outcome == COMMIT_DONE);
+    if (outcome == COMMIT_DONE && txn->batches > 0) {
+        loads_tidy(txn->cluster, &txn->gate);
+    }
     g_mutex_lock(&txn->cluster->lock);
     txn->cluster->stats.commits += outcome == COMMIT_DONE && g_tree_nnodes(txn->writes) > 0;
     g_mutex_unlock(&txn->cluster->lock);
@@ -306,21 +353,19 @@ CommitOutcome cluster_commit(EngineTxn *base, EngineRun *run) {
 void cluster_end(EngineTxn *base) {
     ClusterTxn *txn = txn_of(base);
     Cluster *cluster = txn->cluster;
-    if (txn->holds_gate) {
-        commit_give_up(txn);
+    if (txn->may_hold) {
+        holds_give_up(txn);
     }
+    if (txn->is_alone) {
+        holds_drop_token(cluster, txn->token);
+    }
+    g_clear_pointer(&txn->earlier, g_hash_table_unref);
     if (txn->is_writer) {
         g_tree_unref(txn->writes);
     }
     g_mutex_lock(&cluster->lock);
     g_queue_unlink(&cluster->open_txns, &txn->place);
     cluster->bulks -= txn->is_bulk;
-    if (txn->gives_notice) {
-        cluster->is_loading = false;
-    }
-    if (txn->is_alone) {
-        cluster->is_alone = false;
-    }
     g_cond_broadcast(&cluster->changed);
     g_mutex_unlock(&cluster->lock);
     reads_forget(txn);
