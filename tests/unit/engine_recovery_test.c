@@ -282,6 +282,37 @@ static void a_tree_that_ends_in_unwritten_pages_is_sound(void **state) {
     assert_rows(fixture, (Rows){0, 100, ROW_SIZE});
 }
 
+/* The first run lacks room, so the second is stepwise. Its flush fails, as if it were killed. */
+static void change_in_steps(EngineTxn *txn, void *context) {
+    static bool has_run;
+    Rows *rows = context;
+    (rows->size > 0 ? rows_put : rows_delete)(txn, rows);
+    has_run = !has_run;
+    if (has_run) {
+        error_set_quiet(engine_error(txn), ENOSPC);
+    } else {
+        disk_fail(DISK_COMMIT, EPERM);
+    }
+}
+
+static void delete_absent_rows_in_steps(EngineFixture *fixture) {
+    fixture_run(fixture, ENGINE_BULK, change_in_steps, &(Rows){0, 10, 0});
+}
+
+static void put_rows_in_steps(EngineFixture *fixture) {
+    disk_fail(DISK_COMMIT, 0);
+    fixture_run(fixture, ENGINE_BULK, change_in_steps, &(Rows){0, 10, ROW_SIZE});
+}
+
+/* Such a record is also left by a kill after the steps that deleted all that its ranges held. */
+static void a_record_that_changes_nothing_is_flushed_before_a_bulk(void **state) {
+    EngineFixture *fixture = *state;
+    crash_after(fixture, delete_absent_rows_in_steps);
+    crash_after(fixture, put_rows_in_steps);
+    fixture_open(fixture);
+    assert_rows(fixture, (Rows){0, 10, ROW_SIZE});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_killed_writer_loses_no_commit),
@@ -298,6 +329,7 @@ int main(void) {
         ENGINE_TEST(a_damaged_key_does_not_end_a_scan_quietly),
         ENGINE_TEST(a_tree_cut_short_is_refused),
         ENGINE_TEST(a_tree_that_ends_in_unwritten_pages_is_sound),
+        ENGINE_TEST(a_record_that_changes_nothing_is_flushed_before_a_bulk),
     };
     progress = shared_new(sizeof *progress);
     fixture_use(open_plain);

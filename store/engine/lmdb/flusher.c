@@ -9,8 +9,13 @@ enum {
     BACKLOG_FLUSHES = 8,
 };
 
+/* A replayed record leaves the table empty if its ranges have no keys left to delete. */
+static bool is_empty(const Generation *generation) {
+    return generation->size.bytes == 0 && generation->log_bytes == 0;
+}
+
 bool flusher_has_work(const Local *local) {
-    return local->frozen.table != NULL || local->active.size.bytes > 0;
+    return local->frozen.table != NULL || !is_empty(&local->active);
 }
 
 uint64_t flusher_memory_limit(const Local *local) {
@@ -26,7 +31,7 @@ void flusher_request(Local *local) {
 }
 
 bool flusher_drain(Local *local, Error *error) {
-    uint64_t goal = local->active.number + (local->active.size.bytes > 0 ? 1 : 0);
+    uint64_t goal = local->active.number + (is_empty(&local->active) ? 0 : 1);
     /* Only the failure of an attempt that begins after this call counts, since room may be back. */
     uint64_t stale_attempts = local->flusher.attempts + (local->flusher.is_busy ? 1 : 0);
     while ((local->frozen.table != NULL ? local->frozen : local->active).number < goal) {
