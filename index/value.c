@@ -12,20 +12,19 @@ static bool is_plain_word(const uint8_t *bytes) {
 
 bool value_is_text(Bytes bytes) {
     const size_t word = sizeof(uint64_t);
-    size_t at = 0;
-    while (at + word <= bytes.size && is_plain_word(bytes.data + at)) {
-        at += word;
-    }
-    if (at > 0 && at + word > bytes.size && is_plain_word(bytes.data + bytes.size - word)) {
-        return true;
-    }
     bool is_ascii = true;
-    for (; at < bytes.size; at++) {
-        uint8_t byte = bytes.data[at];
-        if (byte < ' ' && !g_ascii_isspace(byte) && byte != '\033') {
-            return false;
+    for (size_t start = 0; start < bytes.size; start += word) {
+        /* The last word overlaps the one before. */
+        if (bytes.size >= word && is_plain_word(bytes.data + MIN(start, bytes.size - word))) {
+            continue;
         }
-        is_ascii &= byte < 0x80;
+        for (size_t at = start; at < MIN(start + word, bytes.size); at++) {
+            uint8_t byte = bytes.data[at];
+            if (byte < ' ' && !g_ascii_isspace(byte) && byte != '\033') {
+                return false;
+            }
+            is_ascii &= byte < 0x80;
+        }
     }
     return is_ascii || g_utf8_validate_len((const char *)bytes.data, bytes.size, NULL);
 }

@@ -6,23 +6,51 @@
 #include "store/row_write.h"
 #include "store/store_private.h"
 
-static void start(RowEdit *edit, Table *table, Bytes key) {
-    Arena arena = edit->arena;
-    arena_reset(&arena);
-    *edit = (RowEdit){.arena = arena, .queued = TIME_NEVER};
-    key = arena_copy(&edit->arena, key);
-    edit->existed = edit->exists = row_get_stored(table, key, &edit->row);
-    if (edit->existed) {
-        edit->row.packed = arena_copy(&edit->arena, edit->row.packed);
-        edit->queued = edit->row.deadline;
-    } else {
-        edit->row = (Row){.table = table,
-                          .key = key,
-                          .expires = TIME_NEVER,
-                          .as_of = TIME_NEVER,
-                          .deadline = TIME_NEVER};
-    }
+/* Sets each field singly, since clearing the whole struct costs more than a small edit does. */
+static void forget_changes(RowEdit *edit) {
+    arena_reset(&edit->arena);
+    edit->changes = NULL;
+    edit->change_count = edit->change_room = 0;
+    edit->changed = edit->lost_cell = edit->has_expired = edit->moves_cells = false;
+    edit->last_found = NULL;
+}
+
+static void start_on_row(RowEdit *edit, bool exists) {
+    edit->existed = edit->exists = exists;
+    edit->queued = edit->row.deadline;
     recorder_begin_edit(edit);
+}
+
+static void set_absent(Row *row, Table *table, Bytes key) {
+    static const Row absent = {.expires = TIME_NEVER, .as_of = TIME_NEVER, .deadline = TIME_NEVER};
+    *row = absent;
+    row->table = table;
+    row->key = key;
+}
+
+static void start(RowEdit *edit, Table *table, Bytes key) {
+    forget_changes(edit);
+    key = arena_copy(&edit->arena, key);
+    bool exists = row_get_stored(table, key, &edit->row);
+    if (exists) {
+        edit->row.packed = arena_copy(&edit->arena, edit->row.packed);
+    } else {
+        set_absent(&edit->row, table, key);
+    }
+    start_on_row(edit, exists);
+}
+
+void row_edit_begin_absent(RowEdit *edit, Table *table, Bytes key) {
+    forget_changes(edit);
+    set_absent(&edit->row, table, arena_copy(&edit->arena, key));
+    start_on_row(edit, false);
+}
+
+void row_edit_begin_with(RowEdit *edit, Table *table, const Row *row) {
+    forget_changes(edit);
+    edit->row = *row;
+    edit->row.table = table;
+    start_on_row(edit, true);
 }
 
 bool row_edit_begin(RowEdit *edit, Table *table, Bytes key) {
@@ -177,20 +205,47 @@ bool row_edit_after(const RowEdit *edit, Bytes column, Cell *cell) {
     return !change->removed;
 }
 
-bool row_edit_find(RowEdit *edit, Bytes column, Cell *cell) {
-    if (!row_edit_after(edit, column, cell)) {
+/* Columns are mostly asked for in order, so the search goes on from the last cell found. */
+static bool find_in_head(RowEdit *edit, Bytes column, Cell *cell) {
+    const Row *row = &edit->row;
+    CellReader reader = row_head_reader(row->table->txn, row->table->schema, row);
+    if (edit->last_found != NULL && bytes_compare(edit->last_found->column.key, column) < 0) {
+        reader.decoder = decoder_of(bytes_skip(row->packed, edit->next_offset));
+        reader.base = edit->next_base;
+    }
+    int order = -1;
+    while (order < 0 && cell_read(&reader, cell)) {
+        order = bytes_compare(cell->column.key, column);
+    }
+    if (order != 0) {
         return false;
     }
-    if (edit->row.wide) {
-        cell_copy_to(&edit->arena, cell);
+    edit->next_offset = row->packed.size - reader.decoder.left;
+    edit->next_base = reader.base;
+    return true;
+}
+
+static bool find_in_segments(RowEdit *edit, Bytes column, Cell *cell) {
+    if (!row_get_stored_cell(&edit->row, column, cell)) {
+        return false;
     }
-    /* Remember the stored cell, so that the journal need not look it up again. */
-    if (edit->row.table->schema->journal.id != 0 && row_edit_change(edit, column) == NULL) {
+    cell_copy_to(&edit->arena, cell);
+    return true;
+}
+
+bool row_edit_find(RowEdit *edit, Bytes column, Cell *cell) {
+    if (!edit->exists || row_edit_change(edit, column) != NULL) {
+        return row_edit_after(edit, column, cell);
+    }
+    bool found =
+        edit->row.wide ? find_in_segments(edit, column, cell) : find_in_head(edit, column, cell);
+    if (found) {
+        /* Remember the stored cell, so that the journal need not look it up again. */
         Cell *kept = arena_take(&edit->arena, sizeof *kept);
         *kept = *cell;
         edit->last_found = kept;
     }
-    return true;
+    return found;
 }
 
 bool row_edit_get(const RowEdit *edit, Bytes column, Cell *cell) {

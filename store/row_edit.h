@@ -43,7 +43,10 @@ struct RowEdit {
     bool has_expired;
     bool moves_cells;
     size_t first_lost_version;
+    /* The stored cell that was found last, or NULL, and in a narrow row where the next starts. */
     const Cell *last_found;
+    size_t next_offset;
+    CellBase next_base;
     Arena arena;
 };
 
@@ -53,6 +56,16 @@ static inline Txn *row_edit_txn(const RowEdit *edit) {
 
 /* Returns whether the row exists. The remains of an expired row are removed first. */
 bool row_edit_begin(RowEdit *edit, Table *table, Bytes key);
+
+/*
+ * Begins with a live row that another snapshot has read, and saves looking it up. The transaction
+ * must hold the same row. Its key and cells are borrowed until the edit is finished.
+ */
+void row_edit_begin_with(RowEdit *edit, Table *table, const Row *row);
+
+/* Begins with a row that the caller knows is not stored, and saves looking it up. */
+void row_edit_begin_absent(RowEdit *edit, Table *table, Bytes key);
+
 bool row_edit_finish(RowEdit *edit);
 void row_edit_free(RowEdit *edit);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowEdit, row_edit_free)

@@ -23,8 +23,28 @@ void handle_mutate(Job *job, Caller *caller) {
     }
 }
 
-static void add_key(void *replies, Bytes key) {
-    replies_add(replies, &(ControlReply){REPLY_KEY, .text = key});
+/* The names of the changed rows go out as lines of text, many to a reply. */
+typedef struct {
+    Replies *replies;
+    GString *lines;
+} KeyList;
+
+static void send_keys(KeyList *list) {
+    replies_add(list->replies, &(ControlReply){REPLY_OUTPUT, .text = bytes_of_buffer(list->lines)});
+    g_string_truncate(list->lines, 0);
+}
+
+static void add_key(void *context, Bytes key) {
+    enum {
+        REPLY_SIZE = 64 << 10
+    };
+    KeyList *list = context;
+    Name name;
+    name_spell(&name, key);
+    *bytes_copy(buffer_extend(list->lines, name.size + 1), bytes_of(name.text, name.size)) = '\n';
+    if (list->lines->len >= REPLY_SIZE) {
+        send_keys(list);
+    }
 }
 
 /* The columns that the view tests, and those that are to be renamed or dropped. */
@@ -101,14 +121,19 @@ void handle_mutate_view(Job *job, Caller *caller) {
     if (!request->force && !passes_guards(job, caller)) {
         return;
     }
+    g_autoptr(GString) lines = g_string_new(NULL);
+    KeyList keys = {&job->replies, lines};
     ViewMutation change = {.view = job->place.view,
                            .mutation = &request->mutation,
                            .dry_run = request->dry_run,
                            .progress = &job->progress,
                            /* The shell prints no keys. */
                            .changed = request->hbase_rules ? NULL : add_key,
-                           .context = &job->replies};
+                           .context = &keys};
     api_mutate_view(caller, &job->place.target, &change);
+    if (lines->len > 0) {
+        send_keys(&keys);
+    }
 }
 
 static NewTable new_table_of(const Job *job) {

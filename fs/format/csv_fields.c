@@ -72,10 +72,16 @@ bool csv_field_is_blank(CsvField field) {
     return field.quoted ? field.text.size == 0 : text_trim(field.text).size == 0;
 }
 
+static void add_room(CsvParser *parser) {
+    parser->room = parser->room * 2 + 16;
+    parser->fields = g_renew(CsvField, parser->fields, parser->room);
+    parser->spans = g_renew(Span, parser->spans, parser->room);
+}
+
 /*
  * Counts a field, and returns whether it is kept. If so, its index is `count - 1` in both arrays.
  */
-static inline bool add_field(CsvParser *parser, CsvField field) {
+static inline __attribute__((always_inline)) bool add_field(CsvParser *parser, CsvField field) {
     size_t index = parser->count;
     parser->count++;
     if (index >= parser->most) {
@@ -85,35 +91,13 @@ static inline bool add_field(CsvParser *parser, CsvField field) {
         return false;
     }
     if (index == parser->room) {
-        parser->room = parser->room * 2 + 16;
-        parser->fields = g_renew(CsvField, parser->fields, parser->room);
-        parser->spans = g_renew(Span, parser->spans, parser->room);
+        add_room(parser);
     }
-    parser->fields[index] = field;
+    /* Copying the struct whole would wait for its fields to be stored first. */
+    parser->fields[index].text.data = field.text.data;
+    parser->fields[index].text.size = field.text.size;
+    parser->fields[index].quoted = field.quoted;
     return true;
-}
-
-static bool is_plain(const CsvParser *parser, Bytes text) {
-    const CsvDialect *dialect = &parser->dialect;
-    return parser->separator.size == 1 && !dialect->padded &&
-           (dialect->quote == 0 || !text_contains(text, dialect->quote)) &&
-           (dialect->escape == 0 || !text_contains(text, dialect->escape));
-}
-
-/* The fast way, for the usual line that has no quotes. */
-static void split_plain(CsvParser *parser, Bytes text) {
-    uint8_t separator = parser->separator.data[0];
-    size_t start = 0;
-    while (start < text.size) {
-        const uint8_t *field = text.data + start;
-        const uint8_t *end = memchr(field, separator, text.size - start);
-        if (end == NULL) {
-            break;
-        }
-        add_field(parser, (CsvField){bytes_of(field, (size_t)(end - field)), false});
-        start += (size_t)(end - field) + 1;
-    }
-    add_field(parser, (CsvField){bytes_skip(text, start), false});
 }
 
 /* A `mark` of 0 means that the dialect has no such character, and never matches. */
@@ -150,6 +134,10 @@ static bool scan_quoted(CsvParser *parser, Bytes text, Span *field) {
     char quote = parser->dialect.quote;
     char escape = parser->dialect.escape;
     while (field->end < text.size) {
+        if (escape == 0) {
+            const uint8_t *next = memchr(text.data + field->end, quote, text.size - field->end);
+            field->end = next != NULL ? (size_t)(next - text.data) : text.size - 1;
+        }
         bool is_quote = has_mark_at(text, field->end, quote);
         if (!is_quote && !has_mark_at(text, field->end, escape)) {
             field->end++;
@@ -248,13 +236,118 @@ static void unescape(CsvParser *parser, CsvField *field) {
 }
 
 static void resolve_spans(CsvParser *parser, Bytes text) {
-    arena_reset(&parser->unescaped);
     for (size_t i = 0; i < MIN(parser->count, parser->most); i++) {
         const Span *span = &parser->spans[i];
         parser->fields[i].text = bytes_of(text.data + span->start, span->end - span->start);
         if (span->has_escapes) {
             unescape(parser, &parser->fields[i]);
         }
+    }
+}
+
+/* Finds the places of one byte in a text, 64 bytes at a time and without a branch for each. */
+typedef struct {
+    Bytes text;
+    uint64_t pattern; /* the byte, eight times */
+    size_t base;
+    uint64_t places; /* bit N stands for the byte at `base` + N, until that is given */
+} ByteFinder;
+
+/* Bit N is set if byte N of the eight is the pattern's. */
+static inline uint64_t find_in_word(const uint8_t *bytes, uint64_t pattern) {
+    const uint64_t low_bits = UINT64_C(0x7f7f7f7f7f7f7f7f);
+    const uint64_t gatherer = UINT64_C(0x0002040810204081);
+    uint64_t word = 0;
+    memcpy(&word, bytes, sizeof word);
+    word = GUINT64_FROM_LE(word) ^ pattern;
+    uint64_t top_bits_of_zeros = ~(((word & low_bits) + low_bits) | word | low_bits);
+    return top_bits_of_zeros * gatherer >> 56;
+}
+
+/* The text has at least eight bytes. */
+static inline void finder_move_to(ByteFinder *finder, size_t base) {
+    const size_t word = sizeof(uint64_t);
+    size_t size = MIN(finder->text.size - base, 64);
+    const uint8_t *start = finder->text.data + base;
+    uint64_t places = 0;
+    size_t at = 0;
+    for (; at + word <= size; at += word) {
+        places |= find_in_word(start + at, finder->pattern) << at;
+    }
+    if (at < size) {
+        places |= find_in_word(start + size - word, finder->pattern) >> (at + word - size) << at;
+    }
+    finder->base = base;
+    finder->places = places;
+}
+
+/* The next place from `from` on, or the text's size. */
+static inline size_t finder_next(ByteFinder *finder, size_t from) {
+    for (;;) {
+        while (finder->places == 0) {
+            if (finder->base + 64 >= finder->text.size) {
+                return finder->text.size;
+            }
+            finder_move_to(finder, finder->base + 64);
+        }
+        size_t place = finder->base + (size_t)__builtin_ctzll(finder->places);
+        finder->places &= finder->places - 1;
+        if (place >= from) {
+            return place;
+        }
+    }
+}
+
+/* Adds the quoted field at `start`. Returns where it ends, or 0 if the line does not close it. */
+static size_t split_quoted(CsvParser *parser, Bytes text, size_t start) {
+    Span span = start_field(parser, text, start);
+    if (!scan_quoted(parser, text, &span)) {
+        return 0;
+    }
+    CsvField field = {bytes_of(text.data + span.start, span.end - span.start), true};
+    if (span.has_escapes) {
+        unescape(parser, &field);
+    }
+    add_field(parser, field);
+    return span.end + 1;
+}
+
+/*
+ * The fast way, for a whole record in one line of the usual dialect. Returns false for any other
+ * line, which must then be parsed from its start.
+ */
+static bool split_usual(CsvParser *parser, Bytes text) {
+    const CsvDialect *dialect = &parser->dialect;
+    if (parser->separator.size != 1 || dialect->padded || text.size < sizeof(uint64_t) ||
+        (dialect->escape != 0 && text_contains(text, dialect->escape))) {
+        return false;
+    }
+    char quote = dialect->quote;
+    ByteFinder separators = {text, parser->separator.data[0] * UINT64_C(0x0101010101010101), 0, 0};
+    finder_move_to(&separators, 0);
+    for (size_t start = 0; start <= text.size;) {
+        size_t end = 0;
+        if (has_mark_at(text, start, quote)) {
+            end = split_quoted(parser, text, start);
+            if (end == 0 || finder_next(&separators, end) != end) {
+                return false;
+            }
+        } else {
+            end = finder_next(&separators, start);
+            add_field(parser, (CsvField){bytes_of(text.data + start, end - start), false});
+        }
+        start = end + 1;
+    }
+    return true;
+}
+
+static void start_record(CsvParser *parser) {
+    parser->count = 0;
+    parser->unkept_extent = 0;
+    parser->has_quotes = false;
+    parser->has_inner_quotes = false;
+    if (parser->unescaped.used > 0) {
+        arena_reset(&parser->unescaped);
     }
 }
 
@@ -279,15 +372,12 @@ CsvOutcome csv_parser_take(CsvParser *parser, Line line, CsvRecord *record, Erro
         }
         record->whole = (Line){bytes_of_buffer(parser->open_text), parser->open_line};
     } else {
-        parser->count = 0;
-        parser->unkept_extent = 0;
-        parser->has_quotes = false;
-        parser->has_inner_quotes = false;
-        if (is_plain(parser, line.text)) {
-            split_plain(parser, line_without_end(line.text));
+        start_record(parser);
+        if (split_usual(parser, line_without_end(line.text))) {
             finish_record(parser, record);
             return CSV_RECORD_WHOLE;
         }
+        start_record(parser);
         field = start_field(parser, line.text, 0);
     }
     CsvOutcome outcome = scan_fields(parser, record->whole.text, field);

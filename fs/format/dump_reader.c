@@ -105,7 +105,8 @@ static bool take_version(DumpReader *reader, RowSorter *rows, JsonParser *parser
         !follow_value(reader, key, column_bytes(&column), &details, error)) {
         return false;
     }
-    row_sorter_add_cell(rows, column_bytes(&column), value, BYTES_EMPTY, &details);
+    size_t number = row_sorter_number_column(rows, column_bytes(&column));
+    row_sorter_add_cell(rows, number, column_bytes(&column), value, false, &details);
     return true;
 }
 

@@ -63,9 +63,13 @@ static bool add_row(RowSorter *rows, Bytes key, const Record *record, Error *err
                                            .mtime = MTIME_UNSET,
                                            .expires = TIME_NEVER});
     for (size_t i = 0; i < record->cell_count; i++) {
-        const GivenValue *content = &record->cells[i].content;
-        row_sorter_add_cell(rows, record->cells[i].column, content->bytes, value_ending(content),
-                            NULL);
+        const RecordCell *cell = &record->cells[i];
+        if (*cell->memo == 0) {
+            *cell->memo = row_sorter_number_column(rows, cell->column) + 1;
+        }
+        Bytes bytes = cell->content.bytes;
+        Bytes ending = record->is_text ? value_line_ending(bytes) : value_ending(&cell->content);
+        row_sorter_add_cell(rows, *cell->memo - 1, cell->column, bytes, ending.size > 0, NULL);
     }
     return row_sorter_end_row(rows, error);
 }

@@ -23,6 +23,7 @@ typedef enum {
 typedef struct {
     Bytes column; /* empty for a field without a name */
     size_t field;
+    size_t memo; /* see RecordCell */
 } Target;
 
 struct Mapping {
@@ -287,7 +288,7 @@ static bool find_targets(Mapping *mapping, Error *error) {
         if (name.size > 0 && !field_column(&mapping->naming, name, &column, &(Error){0})) {
             return refuse_long(mapping, i, error);
         }
-        targets[count++] = (Target){arena_copy(&mapping->arena, column_bytes(&column)), i};
+        targets[count++] = (Target){arena_copy(&mapping->arena, column_bytes(&column)), i, 0};
     }
     report_names(mapping, targets, count);
     if (count > 1) {
@@ -424,11 +425,12 @@ static bool read_timestamp(Mapping *mapping, const FieldValue *values, Record *r
 static bool make_cells(Mapping *mapping, const FieldValue *values, Record *record, Error *error) {
     size_t count = 0;
     for (size_t i = 0; i < mapping->target_count; i++) {
-        const Target *target = &mapping->targets[i];
+        Target *target = &mapping->targets[i];
         const FieldValue *value = &values[target->field];
         Bytes bytes = value->content.bytes;
         if (value->present && target->column.size > 0) {
-            mapping->cells[count++] = (RecordCell){target->column, value->content};
+            mapping->cells[count++] =
+                (RecordCell){target->column, {bytes, value->content.exact}, &target->memo};
             notices_see_value(mapping->notices, bytes, value->quoted, record->line);
         } else if (value->present && text_trim(bytes).size > 0) {
             return error_set(error, EINVAL, "field %zu has a value but no name; name its column",

@@ -34,6 +34,8 @@ bool reading_take_row(Reading *reading, Line record, FieldValue *values, Error *
     error_clear(&fault.reason);
     fault.options_if_no_row_fits = NULL;
     Record row = {.line = record.number};
+    /* No escape of CSV stands for a control character, but those of JSON can. */
+    row.is_text = !reading->is_json && value_is_text(line_without_end(record.text));
     MappingOutcome outcome = mapping_apply(reading->mapping, values, &row, &fault.reason);
     if (outcome == MAPPING_DONE) {
         if (!first_fault_note_row(&reading->fault)) {

@@ -54,6 +54,8 @@ const char *read_options_family(const ReadOptions *options);
 typedef struct {
     Bytes column; /* a column key */
     GivenValue content;
+    /* The sink may note something about the column here. It starts as 0, and may do so again. */
+    size_t *memo;
 } RecordCell;
 
 /* A row of a file. It is valid only during the call that receives it. */
@@ -64,6 +66,7 @@ typedef struct {
     Millis timestamp;
     const RecordCell *cells; /* in column order */
     size_t cell_count;
+    bool is_text; /* value_is_text is known to hold for each cell */
 } Record;
 
 typedef struct {

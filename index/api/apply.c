@@ -136,14 +136,25 @@ static bool check_becomes_current(Mutator *mutator, Bytes column, Millis timesta
     return true;
 }
 
+/* Returns NULL if it cannot be written. A bulk update mostly asks for one column each time. */
+static const KnownColumn *use_column(Mutator *mutator, Bytes key) {
+    Table *table = mutator->table;
+    if (mutator->column_schema == table->schema && bytes_equal(mutator->column.key, key)) {
+        return &mutator->column;
+    }
+    bool is_usable = table_use_column(table, key, &mutator->column);
+    mutator->column_schema = is_usable ? table->schema : NULL;
+    return is_usable ? &mutator->column : NULL;
+}
+
 static void write_cell(Mutator *mutator, const Mutation *mutation, CellAction *action) {
     Table *table = mutator->table;
     if (mutator->hbase_rules && table_is_strict(table) &&
         !table_check_family(table, column_family(action->column))) {
         return;
     }
-    KnownColumn column;
-    if (!table_use_column(table, action->column, &column)) {
+    const KnownColumn *column = use_column(mutator, action->column);
+    if (column == NULL) {
         return;
     }
     Put put = PUT_ORDINARY;
@@ -153,7 +164,7 @@ static void write_cell(Mutator *mutator, const Mutation *mutation, CellAction *a
         put.skip_vanishing = mutation->skips_vanishing;
         put.coalesces = action->coalesces;
         put.value = value_make(table, stored_form(mutator, &action->content));
-        cell_put(&mutator->edit, &column, &put);
+        cell_put(&mutator->edit, column, &put);
         return;
     }
     if (!check_becomes_current(mutator, action->column, put.timestamp)) {
@@ -162,9 +173,9 @@ static void write_cell(Mutator *mutator, const Mutation *mutation, CellAction *a
     put.keep_expiry = mutation->ttl == 0;
     put.coalesces = true;
     if (action->kind == ACTION_INCREMENT) {
-        increment(mutator, action, &column, &put);
+        increment(mutator, action, column, &put);
     } else {
-        append(mutator, action, &column, &put);
+        append(mutator, action, column, &put);
     }
 }
 
@@ -248,10 +259,10 @@ static bool only_tests(const Mutation *mutation) {
                                      is_condition(&mutation->actions[mutation->action_count - 1]));
 }
 
-bool mutator_apply(Mutator *mutator, const Mutation *mutation, Bytes key) {
+/* Changes the row on which the edit has begun, and finishes the edit. */
+static bool apply(Mutator *mutator, const Mutation *mutation, Bytes key) {
     RowEdit *edit = &mutator->edit;
     Txn *txn = mutator->table->txn;
-    row_edit_begin(edit, mutator->table, key);
     size_t next = 0;
     for (; next < mutation->action_count && is_condition(&mutation->actions[next]); next++) {
         if (!check_condition(mutator, &mutation->actions[next])) {
@@ -284,6 +295,16 @@ bool mutator_apply(Mutator *mutator, const Mutation *mutation, Bytes key) {
         }
     }
     return row_edit_finish(edit);
+}
+
+bool mutator_apply(Mutator *mutator, const Mutation *mutation, Bytes key) {
+    row_edit_begin(&mutator->edit, mutator->table, key);
+    return apply(mutator, mutation, key);
+}
+
+bool mutator_apply_to(Mutator *mutator, const Mutation *mutation, const Row *row) {
+    row_edit_begin_with(&mutator->edit, mutator->table, row);
+    return apply(mutator, mutation, row->key);
 }
 
 size_t mutation_growth(const Mutation *mutation) {

@@ -10,6 +10,9 @@ typedef struct {
     bool hbase_rules;
     RowEdit edit;
     GString *space;
+    /* The column that was written last, and the schema that it is from. */
+    KnownColumn column;
+    const Schema *column_schema;
 } Mutator;
 
 /* Takes a mutator that is {0}. Refuses a table that has gone or may not be written. */
@@ -18,6 +21,9 @@ void mutator_free(Mutator *mutator);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mutator, mutator_free)
 
 bool mutator_apply(Mutator *mutator, const Mutation *mutation, Bytes key);
+
+/* The same, for a row that is at hand. See row_edit_begin_with. */
+bool mutator_apply_to(Mutator *mutator, const Mutation *mutation, const Row *row);
 
 /* About how many bytes it adds, as for store_write. */
 size_t mutation_growth(const Mutation *mutation);

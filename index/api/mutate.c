@@ -3,9 +3,12 @@
 
 #include "index/api/apply.h"
 #include "index/api/rename.h"
+#include "index/api/row_feed.h"
 #include "index/api/write.h"
 #include "index/entry/postponed.h"
+#include "store/engine/write_behind.h"
 #include "store/family.h"
+#include "store/row_count.h"
 
 /* Work that only removes asks for no room, so that it goes on when the disk is full. */
 static size_t growth_of(const Mutation *mutations, size_t count) {
@@ -56,16 +59,45 @@ typedef struct {
 
 /* All are selected before any changes, since a change may move a row ahead in an index. */
 static uint64_t select_keys(Table *table, const View *view, GString *keys) {
+    Txn *txn = table->txn;
     g_autoptr(ViewCursor) cursor = view_open(table, view, READ_KEYS, BYTES_EMPTY);
     uint64_t count = 0;
     Row row;
-    g_string_truncate(keys, 0);
-    while (view_next(cursor, &row) && txn_step(table->txn)) {
+    while (view_next(cursor, &row) && txn_step(txn)) {
         buffer_add_string(keys, row.key);
-        row_expect(table->txn, table->id, row.key);
+        row_expect(txn, table->id, row.key);
         count++;
     }
     return count;
+}
+
+static void mutate_by_keys(Mutator *mutator, const ViewWork *work) {
+    const ViewMutation *change = work->change;
+    uint64_t total = select_keys(mutator->table, change->view, work->keys);
+    Decoder keys = decoder_of(bytes_of_buffer(work->keys));
+    for (uint64_t done = 0; done < total && txn_step(mutator->table->txn); done++) {
+        mutator_apply(mutator, change->mutation, decode_string(&keys));
+        progress_set(change->progress, done, total);
+    }
+}
+
+static void mutate_fed_rows(Mutator *mutator, const ViewWork *work, RowFeed *feed) {
+    const ViewMutation *change = work->change;
+    Txn *txn = mutator->table->txn;
+    uint64_t total = 0;
+    if (!view_has_every_row(change->view) || !row_count_stored(mutator->table, &total)) {
+        total = 0;
+    }
+    txn->engine = write_behind_begin(txn->engine);
+    uint64_t done = 0;
+    Row row;
+    while (txn_step(txn) && row_feed_next(feed, &row)) {
+        buffer_add_string(work->keys, row.key);
+        mutator_apply_to(mutator, change->mutation, &row);
+        done++;
+        progress_set(change->progress, done, total);
+    }
+    txn->engine = write_behind_end(txn->engine);
 }
 
 static bool unsets_column(const CellAction *action) {
@@ -95,11 +127,12 @@ static void mutate_selected(Txn *txn, void *context) {
     if (view_has_every_row(change->view)) {
         change_columns_of_table(mutator.table, work->target, change->mutation);
     }
-    uint64_t total = select_keys(mutator.table, change->view, work->keys);
-    Decoder keys = decoder_of(bytes_of_buffer(work->keys));
-    for (uint64_t done = 0; done < total && txn_step(txn); done++) {
-        mutator_apply(&mutator, change->mutation, decode_string(&keys));
-        progress_set(change->progress, done, total);
+    g_string_truncate(work->keys, 0);
+    g_autoptr(RowFeed) feed = txn->bulk ? row_feed_open(mutator.table, change->view) : NULL;
+    if (feed != NULL) {
+        mutate_fed_rows(&mutator, work, feed);
+    } else {
+        mutate_by_keys(&mutator, work);
     }
 }
 

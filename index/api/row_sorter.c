@@ -77,7 +77,7 @@ void row_sorter_start_row(RowSorter *rows, const InputRow *row) {
     rows->next_column = 0;
 }
 
-static size_t number_column(RowSorter *rows, Bytes column) {
+size_t row_sorter_number_column(RowSorter *rows, Bytes column) {
     Numbering *columns = &rows->columns;
     size_t number = rows->next_column;
     if (number >= columns->count || !bytes_equal(columns->items[number], column)) {
@@ -88,10 +88,9 @@ static size_t number_column(RowSorter *rows, Bytes column) {
     return number;
 }
 
-void row_sorter_add_cell(RowSorter *rows, Bytes column, Bytes start, Bytes end,
-                         const VersionDetails *details) {
-    size_t number = number_column(rows, column);
-    size_t size = start.size + end.size;
+void row_sorter_add_cell(RowSorter *rows, size_t number, Bytes column, Bytes value,
+                         bool adds_newline, const VersionDetails *details) {
+    size_t size = value.size + adds_newline;
     uint8_t *out = buffer_extend(rows->payload, (size_t)7 * VARINT_MAX_SIZE + column.size + size);
     out = encode_varint(out, number << 1 | (details != NULL));
     if (number == COLUMN_UNNUMBERED) {
@@ -102,7 +101,9 @@ void row_sorter_add_cell(RowSorter *rows, Bytes column, Bytes start, Bytes end,
             encode_times(encode_signed(out, details->timestamp), details->mtime, details->expires);
         *out++ = details->more;
     }
-    end_payload_at(rows, bytes_copy(bytes_copy(encode_varint(out, size), start), end));
+    out = bytes_copy(encode_varint(out, size), value);
+    *out = '\n';
+    end_payload_at(rows, out + adds_newline);
 }
 
 bool row_sorter_end_row(RowSorter *rows, Error *error) {

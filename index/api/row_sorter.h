@@ -49,11 +49,14 @@ typedef struct {
 RowSorter row_sorter_new(const char *directory, size_t memory, bool dated);
 void row_sorter_free(RowSorter *rows);
 
+/* A column's number never changes. */
+size_t row_sorter_number_column(RowSorter *rows, Bytes column);
+
 /* A row is added by one call of the first, one of the second for each cell, and the third. */
 void row_sorter_start_row(RowSorter *rows, const InputRow *row);
-/* The value is `start` and then `end`. `details` may be NULL. */
-void row_sorter_add_cell(RowSorter *rows, Bytes column, Bytes start, Bytes end,
-                         const VersionDetails *details);
+/* `number` is the column's. `details` may be NULL. */
+void row_sorter_add_cell(RowSorter *rows, size_t number, Bytes column, Bytes value,
+                         bool adds_newline, const VersionDetails *details);
 bool row_sorter_end_row(RowSorter *rows, Error *error);
 
 /* After sorter_rewind. The row is borrowed until the next call. */

@@ -40,6 +40,7 @@ static void drain(Txn *txn, Sorter **gathered, void (*write)(Txn *txn, Bytes key
     if (sorter == NULL || !sorter_rewind(sorter, txn->cancellation, txn->error)) {
         return;
     }
+    sorter_read_ahead(sorter);
     Bytes key;
     Bytes payload;
     while (txn_ok(txn) && sorter_next(sorter, &key, &payload, txn->error)) {

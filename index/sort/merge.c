@@ -80,8 +80,8 @@ static bool load_key(const Merge *merge, Reader *reader, Error *error) {
         return true;
     }
     Bytes key = record_key(reader->next);
-    reader->words[0] = record_key_word(key);
-    reader->words[1] = record_key_word(bytes_skip(key, sizeof(uint64_t)));
+    reader->words[0] = bytes_first_word(key);
+    reader->words[1] = bytes_first_word(bytes_skip(key, sizeof(uint64_t)));
     __builtin_prefetch(reader->next + MIN(reader->loaded, 256));
     return true;
 }

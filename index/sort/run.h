@@ -43,19 +43,6 @@ static inline size_t record_size(const uint8_t *record) {
     return RECORD_HEADER_SIZE + record_key(record).size + record_payload_size(record);
 }
 
-/* The first eight bytes of `key`, padded with zeros, as a number that sorts as they do. */
-static inline uint64_t record_key_word(Bytes key) {
-    uint64_t word = 0;
-    if (key.size >= sizeof word) {
-        memcpy(&word, key.data, sizeof word);
-        return GUINT64_FROM_BE(word);
-    }
-    for (size_t i = 0; i < key.size; i++) {
-        word |= (uint64_t)key.data[i] << (56 - 8 * i);
-    }
-    return word;
-}
-
 /* Makes a file without a name, and returns its descriptor or -1. */
 int scratch_file_open(const char *directory, Error *error);
 

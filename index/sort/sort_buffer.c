@@ -44,7 +44,7 @@ static void load_words(const Radix *radix, Group group) {
     for (size_t i = 0; i < group.count; i++) {
         Bytes rest = key_rest(radix, group.slots[i], group.depth);
         group.slots[i].word =
-            (record_key_word(rest) & ~UINT64_C(0xff)) | MIN(rest.size, WORD_BYTES + 1);
+            (bytes_first_word(rest) & ~UINT64_C(0xff)) | MIN(rest.size, WORD_BYTES + 1);
     }
 }
 

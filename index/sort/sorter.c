@@ -5,6 +5,7 @@
 #include "index/sort/sorter.h"
 
 #include "index/sort/merge.h"
+#include "index/sort/read_ahead.h"
 #include "index/sort/sort_buffer.h"
 
 #include <assert.h>
@@ -34,6 +35,9 @@ struct Sorter {
     GArray *runs;
     Merge *merge;
     Cancellation *cancellation;
+    ReadAhead *ahead; /* if set, it owns the merge */
+    Error *merge_error;
+    Bytes batch; /* the records that are left of its last batch */
 };
 
 Sorter *sorter_new(const char *directory, size_t memory) {
@@ -72,6 +76,7 @@ void sorter_free(Sorter *sorter) {
         return;
     }
     finish_job(sorter, &(Error){0});
+    read_ahead_free(sorter->ahead);
     merge_free(sorter->merge);
     for (size_t i = 0; i < sorter->runs->len; i++) {
         g_free(run_at(sorter, i)->memory);
@@ -182,6 +187,7 @@ static bool reduce_runs(Sorter *sorter, Error *error) {
 
 bool sorter_rewind(Sorter *sorter, Cancellation *cancellation, Error *error) {
     sorter->cancellation = cancellation;
+    g_clear_pointer(&sorter->ahead, read_ahead_free);
     g_clear_pointer(&sorter->merge, merge_free);
     if (!start_job(sorter, false, error)) {
         return false;
@@ -198,11 +204,43 @@ bool sorter_rewind(Sorter *sorter, Cancellation *cancellation, Error *error) {
     return true;
 }
 
+static bool merge_batch(void *context, GString *batch) {
+    Sorter *sorter = context;
+    while (batch->len < READ_AHEAD_BATCH_SIZE) {
+        const uint8_t *record = merge_next(sorter->merge, sorter->merge_error);
+        if (record == NULL) {
+            return false;
+        }
+        buffer_add(batch, bytes_of(record, record_size(record)));
+    }
+    return true;
+}
+
+void sorter_read_ahead(Sorter *sorter) {
+    if (sorter->runs->len > 1) {
+        sorter->ahead = read_ahead_new(merge_batch, sorter);
+        sorter->merge_error = read_ahead_error(sorter->ahead);
+        sorter->batch = BYTES_EMPTY;
+    }
+}
+
+static const uint8_t *next_of_batch(Sorter *sorter, Error *error) {
+    while (sorter->batch.size == 0) {
+        if (!read_ahead_next(sorter->ahead, &sorter->batch, sorter->cancellation, error)) {
+            return NULL;
+        }
+    }
+    const uint8_t *record = sorter->batch.data;
+    sorter->batch = bytes_skip(sorter->batch, record_size(record));
+    return record;
+}
+
 bool sorter_next(Sorter *sorter, Bytes *key, Bytes *payload, Error *error) {
     if (!cancellation_step(sorter->cancellation, error)) {
         return false;
     }
-    const uint8_t *record = merge_next(sorter->merge, error);
+    const uint8_t *record =
+        sorter->ahead != NULL ? next_of_batch(sorter, error) : merge_next(sorter->merge, error);
     if (record == NULL) {
         return false;
     }

@@ -39,5 +39,8 @@ uint64_t sorter_size(const Sorter *sorter);
  */
 bool sorter_rewind(Sorter *sorter, Cancellation *cancellation, Error *error);
 
+/* For a pass that will read all records, and do much with each: merges them on another thread. */
+void sorter_read_ahead(Sorter *sorter);
+
 /* Returns false at the end, or with `error` set. The record is borrowed until the next call. */
 bool sorter_next(Sorter *sorter, Bytes *key, Bytes *payload, Error *error);

@@ -5,7 +5,6 @@ enum {
     FIRST_BLOCK = 1000,
     SMALLEST_BLOCK = 8 << 10,
     LARGEST_BLOCK = 1 << 20,
-    ALIGNMENT = 8,
 };
 
 struct ArenaBlock {
@@ -20,28 +19,14 @@ static void use_block(Arena *arena, ArenaBlock *block) {
     arena->left = (size_t)block->size;
 }
 
-void *arena_take(Arena *arena, size_t size) {
-    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (size > arena->left || arena->blocks == NULL) {
-        size_t usual =
-            arena->blocks == NULL ? FIRST_BLOCK : CLAMP(arena->used, SMALLEST_BLOCK, LARGEST_BLOCK);
-        size_t block_size = MAX(size, usual);
-        ArenaBlock *block = g_malloc(sizeof *block + block_size);
-        block->older = arena->blocks;
-        block->size = block_size;
-        use_block(arena, block);
-    }
-    void *taken = arena->next;
-    arena->next += size;
-    arena->left -= size;
-    arena->used += size;
-    return taken;
-}
-
-Bytes arena_copy(Arena *arena, Bytes bytes) {
-    void *copy = arena_take(arena, bytes.size);
-    bytes_copy(copy, bytes);
-    return bytes_of(copy, bytes.size);
+void arena_grow(Arena *arena, size_t size) {
+    size_t usual =
+        arena->blocks == NULL ? FIRST_BLOCK : CLAMP(arena->used, SMALLEST_BLOCK, LARGEST_BLOCK);
+    size_t block_size = MAX(size, usual);
+    ArenaBlock *block = g_malloc(sizeof *block + block_size);
+    block->older = arena->blocks;
+    block->size = block_size;
+    use_block(arena, block);
 }
 
 static void free_blocks(ArenaBlock *block) {

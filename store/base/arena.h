@@ -13,10 +13,28 @@ typedef struct {
     size_t used;
 } Arena;
 
-/* Uninitialised memory, aligned for pointers and 64-bit integers. */
-void *arena_take(Arena *arena, size_t size);
+/* For arena_take: starts a block with room for `size` bytes. */
+void arena_grow(Arena *arena, size_t size);
 
-Bytes arena_copy(Arena *arena, Bytes bytes);
+/* Uninitialised memory, aligned for pointers and 64-bit integers. */
+static inline void *arena_take(Arena *arena, size_t size) {
+    const size_t alignment = sizeof(uint64_t);
+    size = (size + alignment - 1) & ~(alignment - 1);
+    if (G_UNLIKELY(size > arena->left || arena->next == NULL)) {
+        arena_grow(arena, size);
+    }
+    void *taken = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    arena->used += size;
+    return taken;
+}
+
+static inline Bytes arena_copy(Arena *arena, Bytes bytes) {
+    void *copy = arena_take(arena, bytes.size);
+    bytes_copy(copy, bytes);
+    return bytes_of(copy, bytes.size);
+}
 
 /* Invalidates all that was taken, and keeps one block for reuse. */
 void arena_reset(Arena *arena);

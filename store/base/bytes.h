@@ -46,7 +46,20 @@ static inline int bytes_compare(Bytes left, Bytes right) {
 }
 
 static inline bool bytes_equal(Bytes left, Bytes right) {
-    return left.size == right.size && bytes_compare(left, right) == 0;
+    return left.size == right.size && (left.data == right.data || bytes_compare(left, right) == 0);
+}
+
+/* The first eight bytes, padded with zeros, as a number that sorts as they do. */
+static inline uint64_t bytes_first_word(Bytes bytes) {
+    uint64_t word = 0;
+    if (bytes.size >= sizeof word) {
+        memcpy(&word, bytes.data, sizeof word);
+        return GUINT64_FROM_BE(word);
+    }
+    for (size_t i = 0; i < bytes.size; i++) {
+        word |= (uint64_t)bytes.data[i] << (56 - 8 * i);
+    }
+    return word;
 }
 
 static inline bool bytes_start_with(Bytes bytes, Bytes prefix) {

@@ -39,10 +39,25 @@ bool name_add_escape(Name *name, uint8_t byte) {
     return add_literal(name, bytes_of(escape, sizeof escape));
 }
 
+/* How many of the first bytes surely need no escape. */
+static size_t plain_size(Bytes bytes) {
+    if (bytes.size == 0 || bytes.data[0] == '.') {
+        return 0;
+    }
+    size_t size = 0;
+    for (; size < MIN(bytes.size, NAME_MAX_SIZE); size++) {
+        uint8_t byte = bytes.data[size];
+        if (byte < 0x20 || byte >= 0x7f || byte == '/' || byte == '%') {
+            break;
+        }
+    }
+    return size;
+}
+
 bool name_spell(Name *name, Bytes bytes) {
-    name->size = 0;
-    name->text[0] = '\0';
-    Bytes rest = bytes;
+    name->size = plain_size(bytes);
+    *bytes_copy(name->text, bytes_first(bytes, name->size)) = '\0';
+    Bytes rest = bytes_skip(bytes, name->size);
     while (rest.size > 0) {
         size_t size = literal_size(rest, rest.size == bytes.size);
         bool fits = size > 0 ? add_literal(name, bytes_first(rest, size))
