@@ -191,16 +191,29 @@ static bool resolve_column(const Schema *schema, uint64_t code, Cell *cell) {
     return cell->column.family != NULL;
 }
 
-bool cell_read(CellReader *reader, Cell *cell) {
-    Decoder *decoder = &reader->decoder;
-    if (decoder->left == 0) {
-        return false;
-    }
+/* What a packed cell starts with. */
+typedef struct {
+    uint64_t code;
+    Bytes key; /* empty if there is a code */
+    uint8_t flags;
+} CellLabel;
+
+/* These two are inlined, so that a caller pays only for the fields that it uses. */
+static inline __attribute__((always_inline)) CellLabel decode_label(Decoder *decoder) {
     uint64_t tagged = decode_varint(decoder);
-    uint64_t code = tagged >> 1;
-    cell->column = (KnownColumn){.key = code == 0 ? decode_column_key(decoder) : BYTES_EMPTY};
-    uint8_t flags = (tagged & 1) != 0 ? decode_byte(decoder) : 0;
-    CellBase *base = &reader->base;
+    CellLabel label = {.code = tagged >> 1};
+    if (label.code == 0) {
+        label.key = decode_column_key(decoder);
+    }
+    if ((tagged & 1) != 0) {
+        label.flags = decode_byte(decoder);
+    }
+    return label;
+}
+
+/* Sets all but the column. */
+static inline __attribute__((always_inline)) void decode_fields(Decoder *decoder, uint8_t flags,
+                                                                CellBase *base, Cell *cell) {
     base->id += (flags & HAS_ID) != 0 ? (uint64_t)decode_signed(decoder) : 1;
     if ((flags & HAS_TIMESTAMP) != 0) {
         base->timestamp =
@@ -223,12 +236,80 @@ bool cell_read(CellReader *reader, Cell *cell) {
     if ((flags & HAS_EXTRAS) != 0) {
         decode_extras(decoder, flags, cell);
     }
-    if (decoder->overrun ||
-        (reader->schema != NULL && !resolve_column(reader->schema, code, cell))) {
-        decoder->left = 0;
+}
+
+__attribute__((flatten)) bool cell_read(CellReader *reader, Cell *cell) {
+    Decoder decoder = reader->decoder;
+    if (decoder.left == 0) {
+        return false;
+    }
+    CellLabel label = decode_label(&decoder);
+    cell->column = (KnownColumn){.key = label.key};
+    decode_fields(&decoder, label.flags, &reader->base, cell);
+    reader->decoder = decoder;
+    if (decoder.overrun ||
+        (reader->schema != NULL && !resolve_column(reader->schema, label.code, cell))) {
+        reader->decoder.left = 0;
         return txn_damaged(reader->txn, "a cell");
     }
     return true;
+}
+
+/* An unknown code is left for cell_read to refuse. */
+static bool sorts_before(const Schema *schema, CellLabel label, Bytes column) {
+    if (label.code > schema->column_count) {
+        return false;
+    }
+    Bytes key = label.code != 0 ? schema->columns[label.code - 1].key : label.key;
+    /* Most columns differ within a few bytes, which is too soon for memcmp to pay. */
+    size_t shared = MIN(key.size, column.size);
+    for (size_t i = 0; i < shared; i++) {
+        if (key.data[i] != column.data[i]) {
+            return key.data[i] < column.data[i];
+        }
+    }
+    return key.size < column.size;
+}
+
+__attribute__((flatten)) void cell_skip_to(CellReader *reader, Bytes column) {
+    Decoder decoder = reader->decoder;
+    Decoder passed = decoder;
+    while (decoder.left > 0) {
+        CellLabel label = decode_label(&decoder);
+        if (!sorts_before(reader->schema, label, column)) {
+            break;
+        }
+        Cell unused;
+        decode_fields(&decoder, label.flags, &reader->base, &unused);
+        passed = decoder;
+    }
+    reader->decoder = passed;
+    if (decoder.overrun) {
+        reader->decoder.left = 0;
+        txn_damaged(reader->txn, "a cell");
+    }
+}
+
+/* Finds the next cell with a blob or a history, and sets only its value and history. */
+__attribute__((flatten)) static bool read_referring_cell(CellReader *reader, Cell *cell) {
+    Decoder decoder = reader->decoder;
+    bool refers = false;
+    while (!refers && decoder.left > 0) {
+        Cell next;
+        decode_fields(&decoder, decode_label(&decoder).flags, &reader->base, &next);
+        refers = next.value.blob != 0 || next.history.id != 0;
+        cell->value = next.value;
+        cell->history = next.history;
+    }
+    reader->decoder = decoder;
+    return decoder.overrun ? txn_damaged(reader->txn, "a cell") : refers;
+}
+
+void cells_release(CellReader reader) {
+    Cell cell;
+    while (read_referring_cell(&reader, &cell)) {
+        cell_release(reader.txn, &cell);
+    }
 }
 
 /* Reads only the code and value of a cell. */

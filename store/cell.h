@@ -83,6 +83,13 @@ typedef struct {
     Position born; /* of the row; 0 in a segment */
 } CellBase;
 
+/* Whether packed bytes mean the same after either. */
+static inline bool cell_bases_equal(const CellBase *left, const CellBase *right) {
+    return left->id == right->id && left->timestamp == right->timestamp &&
+           left->position == right->position && left->was_moved == right->was_moved &&
+           left->born == right->born;
+}
+
 enum {
     CELL_MAX_ENCODED_SIZE = 2 * COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + 13 * VARINT_MAX_SIZE +
                             LINEAGE_MAX_ENCODED_SIZE
@@ -99,6 +106,15 @@ typedef struct {
 } CellReader;
 
 bool cell_read(CellReader *reader, Cell *cell);
+
+/*
+ * Passes over the cells that sort before `column`, several times faster than reading them. The
+ * reader must have a schema.
+ */
+void cell_skip_to(CellReader *reader, Bytes column);
+
+/* Gives up the values and histories of all the cells that are left. */
+void cells_release(CellReader reader);
 
 /* A cell whose column has a code and whose value is in its record. */
 typedef struct {

@@ -13,6 +13,7 @@ static void forget_changes(RowEdit *edit) {
     edit->change_count = edit->change_room = 0;
     edit->changed = edit->lost_cell = edit->has_expired = edit->moves_cells = false;
     edit->last_found = NULL;
+    edit->packing = NULL;
 }
 
 static void start_on_row(RowEdit *edit, bool exists) {
@@ -187,6 +188,46 @@ Cell *row_edit_add_last(RowEdit *edit) {
     return &change->cell;
 }
 
+static void start_packing(RowEdit *edit) {
+    Row *row = &edit->row;
+    edit->packing = arena_take(&edit->arena, ROW_RECORD_SIZE + CELL_MAX_ENCODED_SIZE);
+    row->born = row->table->schema->journal.id != 0 ? row_edit_txn(edit)->position : 0;
+    row_encode_head(edit->packing, row, &row->base);
+    edit->packing_base = row->base;
+}
+
+/* Flattened, so that encoding the cell tests none of the fields that are constant here. */
+__attribute__((flatten)) static void pack(RowEdit *edit, const KnownColumn *column, Bytes value,
+                                          uint64_t id) {
+    Row *row = &edit->row;
+    Cell cell = {.column = *column,
+                 .id = id,
+                 .timestamp = row_edit_txn(edit)->now,
+                 .value = value_inline(value),
+                 .epoch = family_write_epoch(column->family),
+                 .expires = TIME_NEVER,
+                 .mtime = MTIME_UNSET,
+                 .position = row->born};
+    uint8_t *end = cell_encode(edit->packing + row->packed.size, &cell, &edit->packing_base);
+    row->packed = bytes_of(edit->packing, (size_t)(end - edit->packing));
+}
+
+bool row_edit_pack(RowEdit *edit, const KnownColumn *column, Bytes value) {
+    assert(!edit->existed);
+    if (value.size > VALUE_INLINE_SIZE || column->family == NULL ||
+        column->family->policy.ttl != 0 || edit->row.packed.size > ROW_RECORD_SIZE) {
+        return false;
+    }
+    if (edit->packing == NULL) {
+        if (!row_edit_create(edit)) {
+            return false;
+        }
+        start_packing(edit);
+    }
+    pack(edit, column, value, txn_new_id(row_edit_txn(edit), BYTES_EMPTY));
+    return true;
+}
+
 void row_edit_unset(RowEdit *edit, const Cell *cell) {
     record_change(edit, cell, true);
     edit->lost_cell = true;
@@ -213,11 +254,8 @@ static bool find_in_head(RowEdit *edit, Bytes column, Cell *cell) {
         reader.decoder = decoder_of(bytes_skip(row->packed, edit->next_offset));
         reader.base = edit->next_base;
     }
-    int order = -1;
-    while (order < 0 && cell_read(&reader, cell)) {
-        order = bytes_compare(cell->column.key, column);
-    }
-    if (order != 0) {
+    cell_skip_to(&reader, column);
+    if (!cell_read(&reader, cell) || !bytes_equal(cell->column.key, column)) {
         return false;
     }
     edit->next_offset = row->packed.size - reader.decoder.left;

@@ -29,7 +29,10 @@ struct RowEdit {
     Row row;
     bool existed;
     bool exists;
-    /* Sorted by column. Removing the row, or moving it here, changes cells without listing them. */
+    /*
+     * Sorted by column. Removing the row, moving it here or row_edit_pack changes cells without
+     * listing them.
+     */
     CellChange **changes;
     size_t change_count;
 
@@ -47,6 +50,9 @@ struct RowEdit {
     const Cell *last_found;
     size_t next_offset;
     CellBase next_base;
+    /* Set by row_edit_pack: the space that `row.packed` lies in, and the base after its cells. */
+    uint8_t *packing;
+    CellBase packing_base;
     Arena arena;
 };
 
@@ -75,6 +81,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowEdit, row_edit_free)
  * before calling this.
  */
 bool row_edit_create(RowEdit *edit);
+
+/*
+ * Does what cell_put_first does, several times faster: the cell goes straight into `row.packed`.
+ * Returns false, having added no cell, for a large value, a family with a TTL or a full head.
+ */
+bool row_edit_pack(RowEdit *edit, const KnownColumn *column, Bytes value);
 
 /* Removes the row with all its cells. */
 void row_edit_remove(RowEdit *edit);

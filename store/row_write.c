@@ -3,12 +3,10 @@
 #include "store/expiry.h"
 
 enum {
-    /* The most bytes of cells in a head or segment. Two such records fit one of LMDB's pages. */
-    RECORD_SIZE = 1900,
     /* A segment in the middle of a row is split at this size, so that it has room to grow. */
     SPLIT_SIZE = 1200,
     SMALLEST_CELL_SIZE = 2,
-    RECORD_SPACE = ROW_HEAD_MAX_SIZE + RECORD_SIZE + CELL_MAX_ENCODED_SIZE,
+    RECORD_SPACE = ROW_HEAD_MAX_SIZE + ROW_RECORD_SIZE + CELL_MAX_ENCODED_SIZE,
 };
 
 /* A bound that sorts after every column. */
@@ -58,7 +56,8 @@ static CellList merge(RowEdit *edit, CellReader reader, CellChange **changes, si
 }
 
 /* Packs the first cells that fit `limit`, and at least one. Returns how many. */
-static size_t pack(uint8_t *out, size_t limit, CellList list, CellBase base, size_t *size) {
+static size_t pack(uint8_t *out, size_t limit, CellList list, size_t *size) {
+    CellBase base = {0};
     uint8_t *end = out;
     size_t count = 0;
     for (; count < list.count; count++) {
@@ -81,9 +80,9 @@ static void write_segments(RowEdit *edit, CellList list, Bytes bound) {
     while (list.count > 0) {
         uint8_t record[RECORD_SPACE];
         size_t size = 0;
-        size_t count = pack(record, RECORD_SIZE, list, (CellBase){0}, &size);
+        size_t count = pack(record, ROW_RECORD_SIZE, list, &size);
         if (count < list.count && !bytes_equal(bound, LAST_BOUND)) {
-            count = pack(record, SPLIT_SIZE, list, (CellBase){0}, &size);
+            count = pack(record, SPLIT_SIZE, list, &size);
         }
         Bytes last = count < list.count ? list.cells[count - 1]->column.key : bound;
         txn_put(txn, key_under_id(&key, SPACE_SIDE, edit->row.id, last), bytes_of(record, size));
@@ -143,54 +142,139 @@ bool row_locate(Txn *txn, uint64_t row, uint64_t *table, Bytes *key) {
     return !decoder.overrun || txn_damaged(txn, "a wide row");
 }
 
-/* Returns false, having written nothing, if the cells do not fit. */
-static bool write_head(RowEdit *edit, CellList list) {
-    Row *row = &edit->row;
-    uint8_t record[RECORD_SPACE];
+/* A head record in the making. The cells come first, since its fields depend on them. */
+typedef struct {
     CellBase base;
-    uint8_t *cells = row_encode_head(record, row, &base);
-    size_t size = 0;
-    if (pack(cells, RECORD_SIZE, list, base, &size) < list.count) {
-        return false;
+    size_t size; /* of the cells */
+    Millis deadline;
+    bool has_backups;
+    /* No stored cell has a deadline or an origin, so they can be kept without being read. */
+    bool copies_stored;
+    uint8_t space[RECORD_SPACE];
+} Head;
+
+static uint8_t *end_of_cells(Head *head) {
+    return head->space + ROW_HEAD_MAX_SIZE + head->size;
+}
+
+static bool head_fits(const Head *head) {
+    return head->size <= ROW_RECORD_SIZE;
+}
+
+static void add_cell(Head *head, const Cell *cell) {
+    if (head_fits(head)) {
+        uint8_t *start = end_of_cells(head);
+        head->size += (size_t)(cell_encode(start, cell, &head->base) - start);
     }
+    Millis deadline = cell_deadline(cell);
+    head->deadline = MIN(head->deadline, deadline);
+    head->has_backups |= cell->origin.size > 0;
+}
+
+/* Copies the bytes of the stored cells before `column`, or of all if that is NULL. */
+static void copy_stored(Head *head, CellReader *reader, const Bytes *column) {
+    Bytes cells = bytes_of(reader->decoder.next, reader->decoder.left);
+    if (column != NULL) {
+        cell_skip_to(reader, *column);
+        head->base = reader->base;
+    } else {
+        reader->decoder.left = 0;
+    }
+    cells.size -= reader->decoder.left;
+    if (head->size + cells.size <= ROW_RECORD_SIZE) {
+        bytes_copy(end_of_cells(head), cells);
+    }
+    head->size += cells.size;
+}
+
+/*
+ * Adds the stored cells before `column`, or all if that is NULL, and passes over the column's own.
+ * A cell is packed against the one before it, so the first after a change is encoded anew.
+ */
+static void keep_stored(Head *head, CellReader *reader, const Bytes *column) {
+    while (reader->decoder.left > 0) {
+        if (head->copies_stored && cell_bases_equal(&head->base, &reader->base)) {
+            copy_stored(head, reader, column);
+        }
+        CellReader before = *reader;
+        Cell stored;
+        if (!cell_read(reader, &stored)) {
+            return;
+        }
+        if (column != NULL && bytes_equal(stored.column.key, *column)) {
+            return;
+        }
+        if (column != NULL && bytes_compare(stored.column.key, *column) > 0) {
+            *reader = before;
+            return;
+        }
+        add_cell(head, &stored);
+    }
+}
+
+static void write_head(RowEdit *edit, Head *head) {
+    Row *row = &edit->row;
+    uint8_t fields[ROW_HEAD_MAX_SIZE];
+    size_t size = (size_t)(row_encode_head(fields, row, &head->base) - fields);
+    uint8_t *record = head->space + ROW_HEAD_MAX_SIZE - size;
+    bytes_copy(record, bytes_of(fields, size));
     Key key;
-    txn_put(row->table->txn, row_edit_head_key(edit, &key),
-            bytes_of(record, (size_t)(cells - record) + size));
+    txn_put(row->table->txn, row_edit_head_key(edit, &key), bytes_of(record, size + head->size));
     if (row->deadline != edit->queued) {
         expiry_dequeue(row, BYTES_EMPTY, edit->queued);
         expiry_enqueue(row, BYTES_EMPTY, row->deadline);
     }
-    return true;
 }
 
 static void write_wide_head(RowEdit *edit) {
     edit->row.wide = true;
     edit->row.deadline = edit->row.expires;
-    write_head(edit, (CellList){0});
+    Head head;
+    head.size = 0;
+    write_head(edit, &head);
 }
 
-static void write_narrow(RowEdit *edit) {
+/* Moves the cells of a row that has outgrown its head into segments. */
+static void widen(RowEdit *edit) {
     Row *row = &edit->row;
     CellReader reader = row_head_reader(row->table->txn, row->table->schema, row);
     CellList list = merge(edit, reader, edit->changes, edit->change_count);
-    Millis deadline = TIME_NEVER;
-    row->has_backups = false;
-    for (size_t i = 0; i < list.count; i++) {
-        Millis own = cell_deadline(list.cells[i]);
-        deadline = MIN(deadline, own);
-        row->has_backups |= list.cells[i]->origin.size > 0;
-    }
-    row->mortal = deadline != TIME_NEVER;
-    row->deadline = MIN(deadline, row->expires);
-    if (write_head(edit, list)) {
-        return;
-    }
     write_locator(row);
     write_segments(edit, list, LAST_BOUND);
     for (size_t i = 0; i < list.count; i++) {
         queue_cell(edit, list.cells[i]);
     }
     write_wide_head(edit);
+}
+
+static void write_narrow(RowEdit *edit) {
+    Row *row = &edit->row;
+    /* An initialiser would clear the whole record for each row. */
+    Head head;
+    row_encode_head(head.space, row, &head.base);
+    head.size = 0;
+    head.deadline = TIME_NEVER;
+    head.has_backups = false;
+    /* An edit without changes may be a move or a sweep, which must not trust the row's flags. */
+    bool trusts_flags = edit->packing != NULL || (edit->existed && edit->change_count > 0);
+    head.copies_stored = trusts_flags && row_is_all_live(row) && !row->has_backups;
+    CellReader reader = row_head_reader(row->table->txn, row->table->schema, row);
+    for (size_t i = 0; i < edit->change_count; i++) {
+        const CellChange *change = edit->changes[i];
+        keep_stored(&head, &reader, &change->cell.column.key);
+        if (!change->removed) {
+            add_cell(&head, &change->cell);
+        }
+    }
+    keep_stored(&head, &reader, NULL);
+    row->has_backups = head.has_backups;
+    row->mortal = head.deadline != TIME_NEVER;
+    row->deadline = MIN(head.deadline, row->expires);
+    if (head_fits(&head)) {
+        write_head(edit, &head);
+    } else {
+        widen(edit);
+    }
 }
 
 static void write_wide(RowEdit *edit) {

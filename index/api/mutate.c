@@ -10,6 +10,11 @@
 #include "store/family.h"
 #include "store/row_count.h"
 
+enum {
+    /* A change of more rows would soon outgrow a small transaction. */
+    MOST_ROWS_OF_SMALL_WRITE = 4096
+};
+
 /* Work that only removes asks for no room, so that it goes on when the disk is full. */
 static size_t growth_of(const Mutation *mutations, size_t count) {
     size_t added = 0;
@@ -67,6 +72,10 @@ static uint64_t select_keys(Table *table, const View *view, GString *keys) {
         buffer_add_string(keys, row.key);
         row_expect(txn, table->id, row.key);
         count++;
+        if (count == MOST_ROWS_OF_SMALL_WRITE && !txn->bulk &&
+            txn_capabilities(txn)->has_cheap_snapshots) {
+            txn_require_bulk(txn);
+        }
     }
     return count;
 }

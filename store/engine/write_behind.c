@@ -115,6 +115,18 @@ static void get_many(EngineTxn *txn, EngineLookup *lookups, size_t count) {
     pass_on_error(behind);
 }
 
+static void enter(EngineTxn *txn, uint64_t table) {
+    WriteBehind *behind = (WriteBehind *)txn;
+    engine_enter(catch_up(behind), table);
+    pass_on_error(behind);
+}
+
+static void put_either(EngineTxn *txn, Bytes key, const Bytes *value) {
+    WriteBehind *behind = (WriteBehind *)txn;
+    engine_put_either(catch_up(behind), key, *value);
+    pass_on_error(behind);
+}
+
 static EngineScan *open_scan(EngineTxn *txn, const KeyRange *range) {
     WriteBehind *behind = (WriteBehind *)txn;
     ScanBehind *scan = g_new(ScanBehind, 1);
@@ -159,6 +171,8 @@ EngineTxn *write_behind_begin(EngineTxn *txn) {
     behind->driver = (EngineDriver){.capabilities = *engine_capabilities(txn->engine),
                                     .get_many = get_many,
                                     .write = write_key,
+                                    .enter = enter,
+                                    .put_either = put_either,
                                     .scan = open_scan,
                                     .next = next_record,
                                     .scan_close = close_scan};
