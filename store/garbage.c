@@ -67,20 +67,13 @@ void garbage_cancel(Txn *txn, uint64_t id) {
     txn_delete(txn, key_of_queue(&key, QUEUE_GARBAGE, id));
 }
 
-static void release_cells(CellReader reader) {
-    Cell cell;
-    while (cell_read(&reader, &cell)) {
-        cell_release(reader.txn, &cell);
-    }
-}
-
 void garbage_release_row(Txn *txn, const Row *row) {
     if (row->wide) {
         Key locator;
         txn_delete(txn, key_of_id(&locator, SPACE_SIDE, row->id));
         garbage_add(txn, GARBAGE_WIDE_ROW, row->id);
     } else {
-        release_cells(row_head_reader(txn, NULL, row));
+        cells_release(row_head_reader(txn, NULL, row));
     }
 }
 
@@ -92,7 +85,7 @@ static void release_version(Txn *txn, Bytes key, Bytes record) {
 }
 
 static void release_segment(Txn *txn, G_GNUC_UNUSED Bytes key, Bytes record) {
-    release_cells(row_segment_reader(txn, NULL, arena_copy(&txn->arena, record)));
+    cells_release(row_segment_reader(txn, NULL, arena_copy(&txn->arena, record)));
 }
 
 static void release_head(Txn *txn, G_GNUC_UNUSED Bytes key, Bytes record) {

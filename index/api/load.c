@@ -4,6 +4,8 @@
 #include "index/api/row_number.h"
 #include "index/api/write.h"
 #include "index/entry/postponed.h"
+#include "index/plan/table_walk.h"
+#include "store/engine/write_behind.h"
 #include "store/history.h"
 
 #include <inttypes.h>
@@ -16,6 +18,8 @@ enum {
     GUARDED_TABLE_ROWS = 100,
     /* More is loaded in bulk without first trying a small transaction. */
     SMALL_LOAD_SIZE = 512 << 10,
+    /* Looking for the end of a gap costs a seek, which scattered new rows would gain nothing by. */
+    NEW_ROWS_BETWEEN_PROBES = 64,
 };
 
 /* How many lines of a row have given a column a value. */
@@ -31,6 +35,11 @@ typedef struct {
     KnownColumn *columns; /* by the sorter's number; a key is empty until its column is used */
     Puts *puts;           /* likewise */
     RowEdit edit;
+
+    /* If the gap is known, no row is stored from the last key up to its end, which may be empty. */
+    bool knows_gap;
+    Key gap_end;
+    uint64_t missed_lookups;
 
     /* The row in hand, to which several lines may belong. */
     Key key;
@@ -205,7 +214,9 @@ static void put_cells(Loader *loader, InputRow *row) {
         if (cell.has_details) {
             restore_version(loader, column, &cell);
         } else if (only_line_of_new_row) {
-            cell_put_first(&loader->edit, column, cell.value);
+            if (!row_edit_pack(&loader->edit, column, cell.value)) {
+                cell_put_first(&loader->edit, column, cell.value);
+            }
         } else if (is_plain_update) {
             loader->difference += !has_value(&stored, &next_stored, column, cell.value);
             put.value = value_make(loader->table, cell.value);
@@ -250,12 +261,40 @@ static void clear_row(Loader *loader) {
     restart_edit(loader);
 }
 
+static void find_gap(Loader *loader, Bytes key) {
+    KeyRange later;
+    range_set_all(&later);
+    range_keep_above(&later, key);
+    table_end_key(loader->table, &later, false, &loader->gap_end);
+    loader->knows_gap = true;
+}
+
+/* Keys ascend, so new rows in a gap between the stored ones need no lookup. */
+static bool begin_edit(Loader *loader, Bytes key) {
+    if (loader->knows_gap && loader->gap_end.size > 0) {
+        loader->knows_gap = bytes_compare(key, key_bytes(&loader->gap_end)) < 0;
+    }
+    if (loader->knows_gap) {
+        row_edit_begin_absent(&loader->edit, loader->table, key);
+        return false;
+    }
+    bool exists = row_edit_begin(&loader->edit, loader->table, key);
+    /* In a small transaction, the lookup is what keeps another writer from adding the row. */
+    if (!exists && loader->table->txn->bulk) {
+        loader->missed_lookups++;
+        if (loader->missed_lookups % NEW_ROWS_BETWEEN_PROBES == 0) {
+            find_gap(loader, key);
+        }
+    }
+    return exists;
+}
+
 static void start_row(Loader *loader, Bytes key) {
     key_set(&loader->key, key);
     loader->number++;
     loader->lines = 0;
     loader->difference = 0;
-    loader->existed = row_edit_begin(&loader->edit, loader->table, key);
+    loader->existed = begin_edit(loader, key);
     if (replaces_cells(loader) && loader->load->is_dump) {
         clear_row(loader);
     }
@@ -338,6 +377,10 @@ static void load_lines(Loader *loader) {
     const InputRow *held = &loader->held;
     uint64_t done = 0;
     uint64_t total = sorter_count(load->rows->sorter);
+    sorter_read_ahead(load->rows->sorter);
+    if (txn->bulk) {
+        txn->engine = write_behind_begin(txn->engine);
+    }
     InputRow row;
     while (txn_ok(txn) && row_sorter_next_row(load->rows, &row, txn->error)) {
         if (load->is_dump || held->timestamp != row.timestamp || !bytes_equal(held->key, row.key)) {
@@ -357,6 +400,7 @@ static void load_lines(Loader *loader) {
     if (done > 0 && txn_ok(txn)) {
         load_held(loader, NULL);
     }
+    txn->engine = write_behind_end(txn->engine);
 }
 
 /* The line is looked for only now, since unique indexes are checked when all rows are in. */

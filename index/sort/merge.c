@@ -10,7 +10,6 @@ enum {
 G_STATIC_ASSERT(MERGE_BUFFER_SIZE >= 2 * RECORD_HEAD_LIMIT);
 
 typedef struct {
-    uint64_t words[2];   /* the start of the current key */
     const uint8_t *next; /* the current record; NULL when the run has ended */
     size_t loaded;       /* bytes at `next` */
     uint64_t offset;     /* in the file, of the first byte that is not loaded */
@@ -18,19 +17,26 @@ typedef struct {
     uint8_t *buffer;
 } Reader;
 
+/* A reader with the start of its current key, so that most matches need not look at the reader. */
+typedef struct {
+    uint64_t first_word;
+    uint64_t second_word;
+    uint64_t reader;
+} Player;
+
 /* A tournament: node i has the children 2i and 2i+1, and reader r is the leaf count+r. */
 struct Merge {
     const Spill *spill;
     size_t count;
     Reader *readers;
-    size_t *losers; /* the reader that lost at each node; losers[0] won them all */
+    Player *losers; /* the one that lost at each node; losers[0] won them all */
     bool started;
     uint8_t *large; /* the last record, if no buffer could hold it */
 };
 
 Merge *merge_new(const Run *runs, size_t count, const Spill *spill) {
     Merge *merge = g_new(Merge, 1);
-    *merge = (Merge){spill, count, g_new0(Reader, count), g_new0(size_t, count), false, NULL};
+    *merge = (Merge){spill, count, g_new0(Reader, count), g_new0(Player, count), false, NULL};
     for (size_t i = 0; i < count; i++) {
         Reader *reader = &merge->readers[i];
         if (runs[i].memory != NULL) {
@@ -76,14 +82,19 @@ static bool load_key(const Merge *merge, Reader *reader, Error *error) {
     }
     if (reader->loaded == 0) {
         reader->next = NULL;
-        reader->words[0] = reader->words[1] = UINT64_MAX;
-        return true;
     }
-    Bytes key = record_key(reader->next);
-    reader->words[0] = bytes_first_word(key);
-    reader->words[1] = bytes_first_word(bytes_skip(key, sizeof(uint64_t)));
-    __builtin_prefetch(reader->next + MIN(reader->loaded, 256));
     return true;
+}
+
+static inline Player player_of(const Merge *merge, size_t number) {
+    const Reader *reader = &merge->readers[number];
+    if (reader->next == NULL) {
+        return (Player){UINT64_MAX, UINT64_MAX, number};
+    }
+    __builtin_prefetch(reader->next + MIN(reader->loaded, 256));
+    Bytes key = record_key(reader->next);
+    return (Player){bytes_first_word(key), bytes_first_word(bytes_skip(key, sizeof(uint64_t))),
+                    number};
 }
 
 static bool wins_tie(const Reader *left, const Reader *right) {
@@ -94,31 +105,39 @@ static bool wins_tie(const Reader *left, const Reader *right) {
     return order != 0 ? order < 0 : left < right;
 }
 
-static inline bool wins(const Reader *left, const Reader *right) {
-    if (G_UNLIKELY(((left->words[0] ^ right->words[0]) | (left->words[1] ^ right->words[1])) ==
-                   0)) {
-        return wins_tie(left, right);
+static inline bool wins(const Merge *merge, Player left, Player right) {
+    uint64_t difference =
+        (left.first_word ^ right.first_word) | (left.second_word ^ right.second_word);
+    if (G_UNLIKELY(difference == 0)) {
+        return wins_tie(&merge->readers[left.reader], &merge->readers[right.reader]);
     }
-    return (left->words[0] < right->words[0]) |
-           ((left->words[0] == right->words[0]) & (left->words[1] < right->words[1]));
+    return (left.first_word < right.first_word) |
+           ((left.first_word == right.first_word) & (left.second_word < right.second_word));
+}
+
+static inline void swap_bits(uint64_t *left, uint64_t *right, uint64_t mask) {
+    uint64_t change = (*left ^ *right) & mask;
+    *left ^= change;
+    *right ^= change;
 }
 
 /* Leaves the loser at the node and returns the winner, without a branch to mispredict. */
-static inline size_t play(Merge *merge, size_t node, size_t climber) {
-    size_t waiting = merge->losers[node];
-    size_t swap = -(size_t)wins(&merge->readers[waiting], &merge->readers[climber]);
-    size_t change = (waiting ^ climber) & swap;
-    merge->losers[node] = waiting ^ change;
-    return climber ^ change;
+static inline Player play(Merge *merge, size_t node, Player climber) {
+    Player *waiting = &merge->losers[node];
+    uint64_t mask = -(uint64_t)wins(merge, *waiting, climber);
+    swap_bits(&waiting->first_word, &climber.first_word, mask);
+    swap_bits(&waiting->second_word, &climber.second_word, mask);
+    swap_bits(&waiting->reader, &climber.reader, mask);
+    return climber;
 }
 
 static bool start(Merge *merge, Error *error) {
-    g_autofree size_t *winners = g_new0(size_t, 2 * merge->count);
+    g_autofree Player *winners = g_new0(Player, 2 * merge->count);
     for (size_t i = 0; i < merge->count; i++) {
-        winners[merge->count + i] = i;
         if (!load_key(merge, &merge->readers[i], error)) {
             return false;
         }
+        winners[merge->count + i] = player_of(merge, i);
     }
     for (size_t node = merge->count - 1; node > 0; node--) {
         merge->losers[node] = winners[2 * node];
@@ -130,8 +149,8 @@ static bool start(Merge *merge, Error *error) {
 }
 
 static bool advance(Merge *merge, Error *error) {
-    size_t climber = merge->losers[0];
-    Reader *reader = &merge->readers[climber];
+    size_t number = (size_t)merge->losers[0].reader;
+    Reader *reader = &merge->readers[number];
     if (reader->next == NULL) {
         return true;
     }
@@ -142,7 +161,8 @@ static bool advance(Merge *merge, Error *error) {
         return false;
     }
     g_clear_pointer(&merge->large, g_free);
-    for (size_t node = (merge->count + climber) / 2; node > 0; node /= 2) {
+    Player climber = player_of(merge, number);
+    for (size_t node = (merge->count + number) / 2; node > 0; node /= 2) {
         climber = play(merge, node, climber);
     }
     merge->losers[0] = climber;
@@ -162,7 +182,7 @@ const uint8_t *merge_next(Merge *merge, Error *error) {
     if (!moved) {
         return NULL;
     }
-    Reader *reader = &merge->readers[merge->losers[0]];
+    Reader *reader = &merge->readers[merge->losers[0].reader];
     size_t size = reader->next == NULL ? 0 : record_size(reader->next);
     if (size <= reader->loaded) {
         return reader->next;
