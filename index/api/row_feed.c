@@ -1,11 +1,11 @@
 /* A batch holds, for each row, its Row as it lies in memory, its key and its packed cells. */
 #include "index/api/row_feed.h"
 
-#include "index/sort/read_ahead.h"
+#include "index/sort/feeder.h"
 
 struct RowFeed {
     Table *table; /* the writer's */
-    ReadAhead *ahead;
+    Feeder *feeder;
     Decoder batch;
 
     /* The filler's. */
@@ -20,7 +20,7 @@ static bool fill(void *context, GString *batch) {
     if (feed->cursor == NULL) {
         feed->cursor = view_open(feed->source, feed->view, READ_ROWS, BYTES_EMPTY);
     }
-    while (batch->len < READ_AHEAD_BATCH_SIZE) {
+    while (batch->len < FEEDER_BATCH_SIZE) {
         Row row;
         if (!view_next(feed->cursor, &row)) {
             return false;
@@ -40,10 +40,10 @@ RowFeed *row_feed_open(Table *table, const View *view) {
     g_autoptr(RowFeed) feed = g_new0(RowFeed, 1);
     feed->table = table;
     feed->view = view;
-    feed->ahead = read_ahead_new(fill, feed);
+    feed->feeder = feeder_new(fill, feed);
     Caller caller = {.store = txn->store,
-                     .error = read_ahead_error(feed->ahead),
-                     .cancellation = read_ahead_cancellation(feed->ahead)};
+                     .error = feeder_error(feed->feeder),
+                     .cancellation = feeder_cancellation(feed->feeder)};
     if (!store_read(&caller, &feed->snapshot)) {
         return NULL;
     }
@@ -59,10 +59,10 @@ void row_feed_close(RowFeed *feed) {
     if (feed == NULL) {
         return;
     }
-    read_ahead_stop(feed->ahead);
+    feeder_stop(feed->feeder);
     view_close(feed->cursor);
     txn_end(&feed->snapshot);
-    read_ahead_free(feed->ahead);
+    feeder_free(feed->feeder);
     g_free(feed);
 }
 
@@ -70,7 +70,7 @@ bool row_feed_next(RowFeed *feed, Row *row) {
     Txn *txn = feed->table->txn;
     while (feed->batch.left == 0) {
         Bytes batch;
-        if (!read_ahead_next(feed->ahead, &batch, txn->cancellation, txn->error)) {
+        if (!feeder_next(feed->feeder, &batch, txn->cancellation, txn->error)) {
             return false;
         }
         feed->batch = decoder_of(batch);

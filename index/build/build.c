@@ -2,6 +2,7 @@
 
 #include "index/build/gather.h"
 #include "index/entry/maintain.h"
+#include "index/sort/feeder.h"
 
 enum {
     /* A batch is one transaction, which the table's writers must wait for. */
@@ -15,7 +16,7 @@ typedef struct {
     Caller *caller;
     _Atomic unsigned *percent;
     Sorter *sorter;
-    GString *batch; /* keys and payloads, as strings */
+    Bytes batch; /* keys and payloads, as strings */
     const char *failure;
 } Build;
 
@@ -90,7 +91,7 @@ static void load_batch(Txn *txn, void *context) {
          * No other writer may run meanwhile, or the batch could miss that writer's mark on a row.
          */
         engine_isolate(txn->engine);
-        load_entries(table, index, bytes_of_buffer(build->batch));
+        load_entries(table, index, build->batch);
     }
 }
 
@@ -100,7 +101,7 @@ static bool queues_writers(const Build *build) {
 
 static void commit_batch(Build *build) {
     Caller *caller = build->caller;
-    size_t size = build->batch->len;
+    size_t size = build->batch.size;
     bool is_small = size <= SMALL_BATCH_SIZE;
     gint64 began = g_get_monotonic_time();
     if (is_small) {
@@ -114,26 +115,25 @@ static void commit_batch(Build *build) {
     }
 }
 
-/* Fills the next batch from the sorter, on another thread, while the current batch is written. */
+/* Fills the next batches from the sorter, on another thread, while one is written. */
 typedef struct {
     Sorter *sorter;
-    GString *batch;
     size_t size;
-    uint64_t count; /* in all batches so far */
-    Error error;
-} Feeder;
+    Error *error;
+} Batching;
 
-static void *feed(void *context) {
-    Feeder *feeder = context;
-    Bytes key;
-    Bytes payload;
-    while (feeder->batch->len < feeder->size &&
-           sorter_next(feeder->sorter, &key, &payload, &feeder->error)) {
-        buffer_add_string(feeder->batch, key);
-        buffer_add_string(feeder->batch, payload);
-        feeder->count++;
+static bool fill_batch(void *context, GString *batch) {
+    const Batching *batching = context;
+    while (batch->len < batching->size) {
+        Bytes key;
+        Bytes payload;
+        if (!sorter_next(batching->sorter, &key, &payload, batching->error)) {
+            return false;
+        }
+        buffer_add_string(batch, key);
+        buffer_add_string(batch, payload);
     }
-    return NULL;
+    return true;
 }
 
 static bool load(Build *build) {
@@ -144,30 +144,22 @@ static bool load(Build *build) {
         !sorter_rewind(build->sorter, NULL, error)) {
         return false;
     }
-    g_autoptr(GString) first = g_string_new(NULL);
-    g_autoptr(GString) second = g_string_new(NULL);
-    Feeder feeder = {.sorter = build->sorter,
-                     .batch = first,
-                     .size = queues_writers(build) ? BATCH_SIZE : SHARED_BATCH_SIZE};
-    feed(&feeder);
-    while (feeder.batch->len > 0 && !error_is_set(&feeder.error) && !error_is_set(error)) {
-        if (!cancellation_check(cancellation, error)) {
-            break;
+    Batching batching = {.sorter = build->sorter,
+                         .size = queues_writers(build) ? BATCH_SIZE : SHARED_BATCH_SIZE};
+    g_autoptr(Feeder) feeder = feeder_new(fill_batch, &batching);
+    batching.error = feeder_error(feeder);
+    /* A batch takes fewer bytes than its records do in the sorter, so this stays below 100. */
+    uint64_t total = sorter_size(build->sorter) + 1;
+    uint64_t done = 0;
+    while (!error_is_set(error) && cancellation_check(cancellation, error) &&
+           feeder_next(feeder, &build->batch, cancellation, error)) {
+        if (build->batch.size > 0) {
+            commit_batch(build);
         }
-        uint64_t done =
-            (100 - PERCENT_OF_GATHERING) * (feeder.count - 1) / sorter_count(build->sorter);
-        build->batch = feeder.batch;
-        feeder.batch = g_string_truncate(feeder.batch == first ? second : first, 0);
-        GThread *thread = g_thread_try_new("widefs-merge", feed, &feeder, NULL);
-        commit_batch(build);
-        if (thread != NULL) {
-            g_thread_join(thread);
-        } else {
-            feed(&feeder);
-        }
-        atomic_store(build->percent, PERCENT_OF_GATHERING + (unsigned)done);
+        done += build->batch.size;
+        atomic_store(build->percent, PERCENT_OF_GATHERING +
+                                         (unsigned)((100 - PERCENT_OF_GATHERING) * done / total));
     }
-    error_adopt(error, &feeder.error);
     return !error_is_set(error);
 }
 

@@ -4,8 +4,8 @@
  */
 #include "index/sort/sorter.h"
 
+#include "index/sort/feeder.h"
 #include "index/sort/merge.h"
-#include "index/sort/read_ahead.h"
 #include "index/sort/sort_buffer.h"
 
 #include <assert.h>
@@ -35,7 +35,7 @@ struct Sorter {
     GArray *runs;
     Merge *merge;
     Cancellation *cancellation;
-    ReadAhead *ahead; /* if set, it owns the merge */
+    Feeder *feeder; /* if set, it owns the merge */
     Error *merge_error;
     Bytes batch; /* the records that are left of its last batch */
 };
@@ -76,7 +76,7 @@ void sorter_free(Sorter *sorter) {
         return;
     }
     finish_job(sorter, &(Error){0});
-    read_ahead_free(sorter->ahead);
+    feeder_free(sorter->feeder);
     merge_free(sorter->merge);
     for (size_t i = 0; i < sorter->runs->len; i++) {
         g_free(run_at(sorter, i)->memory);
@@ -187,7 +187,7 @@ static bool reduce_runs(Sorter *sorter, Error *error) {
 
 bool sorter_rewind(Sorter *sorter, Cancellation *cancellation, Error *error) {
     sorter->cancellation = cancellation;
-    g_clear_pointer(&sorter->ahead, read_ahead_free);
+    g_clear_pointer(&sorter->feeder, feeder_free);
     g_clear_pointer(&sorter->merge, merge_free);
     if (!start_job(sorter, false, error)) {
         return false;
@@ -206,7 +206,7 @@ bool sorter_rewind(Sorter *sorter, Cancellation *cancellation, Error *error) {
 
 static bool merge_batch(void *context, GString *batch) {
     Sorter *sorter = context;
-    while (batch->len < READ_AHEAD_BATCH_SIZE) {
+    while (batch->len < FEEDER_BATCH_SIZE) {
         const uint8_t *record = merge_next(sorter->merge, sorter->merge_error);
         if (record == NULL) {
             return false;
@@ -218,15 +218,15 @@ static bool merge_batch(void *context, GString *batch) {
 
 void sorter_read_ahead(Sorter *sorter) {
     if (sorter->runs->len > 1) {
-        sorter->ahead = read_ahead_new(merge_batch, sorter);
-        sorter->merge_error = read_ahead_error(sorter->ahead);
+        sorter->feeder = feeder_new(merge_batch, sorter);
+        sorter->merge_error = feeder_error(sorter->feeder);
         sorter->batch = BYTES_EMPTY;
     }
 }
 
 static const uint8_t *next_of_batch(Sorter *sorter, Error *error) {
     while (sorter->batch.size == 0) {
-        if (!read_ahead_next(sorter->ahead, &sorter->batch, sorter->cancellation, error)) {
+        if (!feeder_next(sorter->feeder, &sorter->batch, sorter->cancellation, error)) {
             return NULL;
         }
     }
@@ -240,7 +240,7 @@ bool sorter_next(Sorter *sorter, Bytes *key, Bytes *payload, Error *error) {
         return false;
     }
     const uint8_t *record =
-        sorter->ahead != NULL ? next_of_batch(sorter, error) : merge_next(sorter->merge, error);
+        sorter->feeder != NULL ? next_of_batch(sorter, error) : merge_next(sorter->merge, error);
     if (record == NULL) {
         return false;
     }
