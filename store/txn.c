@@ -319,14 +319,25 @@ static bool wait_for_admission(Caller *caller, size_t growth) {
     return is_admitted;
 }
 
+/*
+ * The wait can be interrupted. A caller that holds a lock gets EAGAIN instead. It then does its
+ * waiting without the lock, since all its later admissions yield to bulk transactions.
+ */
+static bool await_other_bulks(Caller *caller) {
+    caller->was_barred = true;
+    if (caller->never_waits && !caller->yields_to_bulk) {
+        caller->yields_to_bulk = true;
+        return store_admit(caller, GROWTH_NONE, 0);
+    }
+    return wait_for_admission(caller, GROWTH_NONE);
+}
+
 static WriteOutcome write_bulk(Caller *caller, Write *write) {
     store_dismiss(caller);
     if (!keep_waiting(caller)) {
         return WRITE_FAILED;
     }
-    /* This waits for any other bulk transaction, in a way that can be interrupted. */
-    caller->was_barred = true;
-    if (!wait_for_admission(caller, GROWTH_NONE)) {
+    if (!await_other_bulks(caller)) {
         return WRITE_FAILED;
     }
     store_dismiss(caller);

@@ -89,10 +89,27 @@ static void a_shared_value_counts_the_references_of_both(G_GNUC_UNUSED void **st
     test_store_free(store);
 }
 
+static void outgrow(Txn *txn, G_GNUC_UNUSED void *context) {
+    txn_require_bulk(txn);
+}
+
+static void outgrow_beside(Txn *txn, G_GNUC_UNUSED void *context) {
+    assert_int_equal(write_beside(txn, outgrow, NULL), EAGAIN);
+}
+
+static void a_write_that_outgrows_its_budget_waits_for_no_bulk(G_GNUC_UNUSED void **state) {
+    TestStore *store = test_store_new(open_plain);
+    assert_true(store_write_bulk(&store->caller, outgrow_beside, NULL));
+    store->caller.never_waits = true;
+    assert_true(store_write(&store->caller, GROWTH_SMALL, outgrow, NULL));
+    test_store_free(store);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bulk_that_makes_a_table_holds_its_name_and_its_namespace),
         cmocka_unit_test(a_shared_value_counts_the_references_of_both),
+        cmocka_unit_test(a_write_that_outgrows_its_budget_waits_for_no_bulk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
