@@ -51,7 +51,7 @@ static Bytes add_to_ring(Replies *replies, Bytes bytes) {
 
 /* Passes on the pending replies, and then `more`. */
 static bool pass_on(Replies *replies, Bytes more, Error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     const Bytes parts[] = {bytes_of_buffer(replies->pending), more};
     bool is_added = true;
     for (size_t i = 0; is_added && i < G_N_ELEMENTS(parts); i++) {
@@ -114,14 +114,14 @@ bool replies_send(Replies *replies, const ControlReply *reply, Error *error) {
 }
 
 void replies_clear(Replies *replies) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     spool_free(&replies->spool);
     spool_init(&replies->spool);
     buffer_set(replies->pending, bytes_of_buffer(replies->notes));
 }
 
 void replies_end(Replies *replies) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     replies->has_ended = true;
     g_cond_broadcast(&replies->changed);
 }
@@ -131,7 +131,7 @@ uint64_t replies_size(const Replies *replies) {
 }
 
 static bool await_briefly(Replies *replies, uint64_t offset) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     /* A read of `offset` shows that the reader is done with all before it. */
     replies->ring_start = CLAMP(offset, replies->ring_start, replies->ring_end);
     g_cond_broadcast(&replies->changed);
@@ -158,7 +158,7 @@ static Bytes read_ring(const Replies *replies, uint64_t offset, size_t size) {
 }
 
 Bytes replies_read(Replies *replies, uint64_t offset, size_t size, uint8_t *space, Error *error) {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&replies->lock);
     if (offset < replies->ring_start) {
         error_set(error, ESPIPE, "the replies of a stream can be read only once");
         return BYTES_EMPTY;

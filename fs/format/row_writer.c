@@ -83,7 +83,7 @@ static bool await_change(const Worker *worker, Error *error) {
 /* Waits until all the text before the worker's part has been passed on. */
 static bool await_turn(const Worker *worker, Error *error) {
     PartQueue *queue = worker->queue;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
     bool goes_on = true;
     while (goes_on && queue->parts.head != worker->part) {
         goes_on = await_change(worker, error);
@@ -111,7 +111,7 @@ static GList *first_free_part(const PartQueue *queue) {
 /* NULL at the end. A worker stays until then, since the others' parts may yet be cut. */
 static const Part *take_part(Worker *worker) {
     PartQueue *queue = worker->queue;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
     bool goes_on = !queue->has_failed;
     while (goes_on && queue->parts.length > 0) {
         worker->part = first_free_part(queue);
@@ -132,7 +132,7 @@ static void give_back_rest(const Worker *worker, Bytes key) {
     range_copy(&rest, &((const Part *)worker->part->data)->range);
     range_keep_after(&rest, key);
     g_autoptr(GArray) slices = parallel_halve(worker->table, &rest);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
     insert_parts(queue, worker->part->next, slices);
     g_cond_broadcast(&queue->changed);
 }
@@ -164,7 +164,7 @@ static bool head_is_finished(const PartQueue *queue) {
 static void finish_part(Worker *worker, Output *output) {
     PartQueue *queue = worker->queue;
     Part *part = worker->part->data;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
     GString *spare = g_queue_pop_head(&queue->spare_texts);
     part->text = spare != NULL ? spare : g_string_new(NULL);
     output_swap_text(output, part->text);
@@ -180,7 +180,7 @@ static void fail(const Worker *worker) {
     PartQueue *queue = worker->queue;
     Error *error = worker->table->txn->error;
     bool is_first = error->code == EINTR || await_turn(worker, &(Error){0});
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
     if (!is_first && queue->has_failed) {
         error_clear(error);
     }
