@@ -50,7 +50,7 @@ static uint64_t check_rows(Table *table, const Index *index) {
 }
 
 static uint64_t count_entries(Txn *txn, const Index *index) {
-    g_autoptr(EngineScan) scan = entry_scan_all(txn, index, false);
+    g_autoptr(EngineScan) scan = engine_scan_reuse_key(entry_scan_all(txn, index, false));
     uint64_t count = 0;
     Bytes key;
     Bytes value;

@@ -65,7 +65,7 @@ static bool find_block(Table *table, Bytes row, Block *block) {
     key_of_block(&range.low, table->schema->filter, BOUNDED, row);
     key_of_id(&range.high, SPACE_INDEXES, table->schema->filter + 1);
     range.reverse = false;
-    g_autoptr(EngineScan) scan = engine_scan(table->txn->engine, &range);
+    g_autoptr(EngineScan) scan = engine_scan_reuse_key(engine_scan(table->txn->engine, &range));
     Bytes key;
     Bytes record;
     bool found = engine_next(scan, &key, &record);

@@ -79,7 +79,7 @@ static bool is_row_count(Bytes key) {
 /* Returns false if the batch is full or has failed. */
 static bool copy_range(Copy *copy, EngineTxn *target) {
     Place *place = &copy->attempt;
-    g_autoptr(EngineScan) scan = engine_scan(copy->source, &place->left);
+    g_autoptr(EngineScan) scan = engine_scan_reuse_key(engine_scan(copy->source, &place->left));
     Bytes key;
     Bytes value;
     while (next_record(copy, scan, &key, &value)) {

@@ -90,7 +90,7 @@ static void release_segment(Txn *txn, G_GNUC_UNUSED Bytes key, Bytes record) {
 
 static void release_head(Txn *txn, G_GNUC_UNUSED Bytes key, Bytes record) {
     Row row;
-    if (row_decode_head(txn, arena_copy(&txn->arena, record), &row)) {
+    if (row_decode_dropped_head(txn, arena_copy(&txn->arena, record), &row)) {
         garbage_release_row(txn, &row);
     }
 }

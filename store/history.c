@@ -20,7 +20,7 @@ static EngineScan *scan_stored(Txn *txn, const History *history, VersionRange ra
     key_of_version(&keys.low, history, low);
     key_of_version(&keys.high, history, range.high);
     keys.reverse = range.newest_first;
-    return engine_scan(txn->engine, &keys);
+    return engine_scan_reuse_key(engine_scan(txn->engine, &keys));
 }
 
 static bool decode_version(Txn *txn, Bytes key, Bytes record, TracedVersion *version,

@@ -6,6 +6,9 @@
  *
  * `born` is its distance from the mtime in microseconds, and `changed` its distance from `born`.
  *
+ * A row that a large load made has one byte in place of the mtime: twice the place of that time
+ * among the schema's load times, plus 1 if `born` is that same time, and so left out.
+ *
  * A segment is packed cells alone. Its key ends with a column that none of them comes after.
  */
 #include "store/row.h"
@@ -21,7 +24,21 @@ enum {
     HAS_DEADLINE = 1 << 4,
     HAS_BORN = 1 << 5,
     HAS_CHANGED = 1 << 6,
+    HAS_LOAD_TIME = 1 << 7,
 };
+
+enum {
+    MOST_LOAD_TIMES = 128
+};
+
+bool rows_note_load(Table *table) {
+    if (table->schema->load_time_count >= MOST_LOAD_TIMES) {
+        return true;
+    }
+    Schema *draft = table_draft_schema(table);
+    draft->load_times[draft->load_time_count++] = table->txn->clock;
+    return table_save_schema(table, draft);
+}
 
 /*
  * The base comes from the row's id and mtime, so a row that is written all at once spends no byte
@@ -40,11 +57,30 @@ static uint64_t mtime_in_micros(const Row *row) {
     return (uint64_t)row->mtime / (NANOS_PER_MILLI / MICROS_PER_MILLI);
 }
 
+/* The place of the row's mtime among the load times, or MOST_LOAD_TIMES. */
+static size_t find_load_time(const Row *row) {
+    const Schema *schema = row->table->schema;
+    for (size_t count = MIN(schema->load_time_count, MOST_LOAD_TIMES); count > 0; count--) {
+        if (schema->load_times[count - 1] == row->mtime) {
+            return count - 1;
+        }
+    }
+    return MOST_LOAD_TIMES;
+}
+
 uint8_t *row_encode_head(uint8_t *out, const Row *row, CellBase *base) {
     uint8_t *flags = out++;
     *flags = (uint8_t)((row->wide ? IS_WIDE : 0) | (row->mortal ? IS_MORTAL : 0) |
                        (row->has_backups ? HAS_BACKUPS : 0));
-    out = encode_signed(encode_varint(out, row->id), row->mtime);
+    out = encode_varint(out, row->id);
+    size_t load = find_load_time(row);
+    bool is_born_at_load = load < MOST_LOAD_TIMES && row->born == mtime_in_micros(row);
+    if (load < MOST_LOAD_TIMES) {
+        *flags |= HAS_LOAD_TIME;
+        *out++ = (uint8_t)(2 * load + is_born_at_load);
+    } else {
+        out = encode_signed(out, row->mtime);
+    }
     if (row->expires != TIME_NEVER) {
         *flags |= HAS_EXPIRES;
         out = encode_varint(out, (uint64_t)row->expires);
@@ -53,7 +89,7 @@ uint8_t *row_encode_head(uint8_t *out, const Row *row, CellBase *base) {
         *flags |= HAS_DEADLINE;
         out = encode_varint(out, (uint64_t)row->deadline);
     }
-    if (row->born != 0) {
+    if (row->born != 0 && !is_born_at_load) {
         *flags |= HAS_BORN;
         out = encode_signed(out, (int64_t)(row->born - mtime_in_micros(row)));
     }
@@ -65,22 +101,37 @@ uint8_t *row_encode_head(uint8_t *out, const Row *row, CellBase *base) {
     return out;
 }
 
-static inline __attribute__((always_inline)) bool decode_head(Txn *txn, Bytes record, Row *row) {
+/* Sets the mtime, and `born` as far as that tells. Without a schema, a load time is left at 0. */
+static inline void decode_load_time(Decoder *decoder, const Schema *schema, Row *row) {
+    uint8_t code = decode_byte(decoder);
+    size_t load = code / 2;
+    bool is_known = schema != NULL && load < schema->load_time_count;
+    decoder->overrun |= schema != NULL && !is_known;
+    row->mtime = is_known ? schema->load_times[load] : 0;
+    row->born = code % 2 == 1 ? mtime_in_micros(row) : 0;
+}
+
+static inline __attribute__((always_inline)) bool decode_head(Txn *txn, const Schema *schema,
+                                                              Bytes record, Row *row) {
     Decoder decoder = decoder_of(record);
     uint8_t flags = decode_byte(&decoder);
     row->wide = (flags & IS_WIDE) != 0;
     row->mortal = (flags & IS_MORTAL) != 0;
     row->has_backups = (flags & HAS_BACKUPS) != 0;
     row->id = decode_long_varint(&decoder);
-    row->mtime = unfold_sign(decode_long_varint(&decoder));
+    if ((flags & HAS_LOAD_TIME) != 0) {
+        decode_load_time(&decoder, schema, row);
+    } else {
+        row->mtime = unfold_sign(decode_long_varint(&decoder));
+        row->born = 0;
+    }
     row->expires = (flags & HAS_EXPIRES) != 0 ? (Millis)decode_varint(&decoder) : TIME_NEVER;
     row->deadline = (flags & HAS_DEADLINE) != 0 ? (Millis)decode_varint(&decoder) : TIME_NEVER;
-    row->born = 0;
     if ((flags & HAS_BORN) != 0) {
         row->born = mtime_in_micros(row) + (uint64_t)unfold_sign(decode_long_varint(&decoder));
     }
     row->changed = row->born + ((flags & HAS_CHANGED) != 0 ? decode_varint(&decoder) : 0);
-    decoder.overrun |= (row->born | row->changed) >= POSITION_LIMIT;
+    decoder.overrun |= schema != NULL && (row->born | row->changed) >= POSITION_LIMIT;
     row->was_removed = false;
     row->as_of = TIME_NEVER;
     row->packed = decode_rest(&decoder);
@@ -89,7 +140,14 @@ static inline __attribute__((always_inline)) bool decode_head(Txn *txn, Bytes re
 }
 
 __attribute__((flatten)) bool row_decode_head(Txn *txn, Bytes record, Row *row) {
-    return decode_head(txn, record, row);
+    return decode_head(txn, row->table->schema, record, row);
+}
+
+bool row_decode_dropped_head(Txn *txn, Bytes record, Row *row) {
+    bool is_sound = decode_head(txn, NULL, record, row);
+    /* The true base may be unknown. From this one, no cell's timestamp can fall out of range. */
+    row->base.timestamp = TIMESTAMP_LIMIT;
+    return is_sound;
 }
 
 bool row_get_stored(Table *table, Bytes key, Row *row) {
@@ -170,7 +228,8 @@ RowScan row_scan_open(Table *table, const KeyRange *keys) {
     Key prefix;
     return (RowScan){
         .table = table,
-        .heads = txn_scan_under(table->txn, key_of_id(&prefix, SPACE_ROWS, table->id), keys),
+        .heads = engine_scan_reuse_key(
+            txn_scan_under(table->txn, key_of_id(&prefix, SPACE_ROWS, table->id), keys)),
         .source_state = table->source != NULL ? table->source->open_rows(table, keys) : NULL};
 }
 
@@ -188,7 +247,7 @@ static inline __attribute__((always_inline)) bool next_stored(RowScan *scan, Row
         txn_damaged(txn, "a row");
         return false;
     }
-    return decode_head(txn, record, row);
+    return decode_head(txn, scan->table->schema, record, row);
 }
 
 bool row_scan_next_stored(RowScan *scan, Row *row) {
@@ -235,7 +294,7 @@ EngineScan *row_scan_segments(Txn *txn, uint64_t row, Bytes column) {
     key_under_id(&range.low, SPACE_SIDE, row, column.size > 0 ? column : bytes_of("\0", 1));
     key_of_id(&range.high, SPACE_SIDE, row + 1);
     range.reverse = false;
-    return engine_scan(txn->engine, &range);
+    return engine_scan_reuse_key(engine_scan(txn->engine, &range));
 }
 
 static bool has_cells_from_source(const Row *row) {

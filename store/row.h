@@ -77,7 +77,10 @@ typedef struct {
     void *source_state;
 } RowScan;
 
-/* `keys` is a range of row keys, or NULL for all. The scan checks for cancellation. */
+/*
+ * `keys` is a range of row keys, or NULL for all. The scan checks for cancellation. A row's key
+ * lasts only until the scan's next step or its close.
+ */
 RowScan row_scan_open(Table *table, const KeyRange *keys);
 bool row_scan_next(RowScan *scan, Row *row);
 bool row_scan_next_stored(RowScan *scan, Row *row);
@@ -134,8 +137,15 @@ enum {
 /* Writes what precedes the cells, and sets the base that they are packed against. */
 uint8_t *row_encode_head(uint8_t *out, const Row *row, CellBase *base);
 
-/* Leaves `table` and `key` unset. */
+/* The row's `table` must be set. Leaves `key` as it is. */
 bool row_decode_head(Txn *txn, Bytes record, Row *row);
+
+/* For a table whose schema is gone. It finds what the row refers to, but its times mean nothing. */
+bool row_decode_dropped_head(Txn *txn, Bytes record, Row *row);
+
+/* Call before a transaction adds many rows. It changes the schema, so that their heads are shorter.
+ */
+bool rows_note_load(Table *table);
 
 /* The segments of a wide row, from the one that would hold `column`. */
 EngineScan *row_scan_segments(Txn *txn, uint64_t row, Bytes column);

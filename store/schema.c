@@ -32,6 +32,8 @@ typedef enum {
     SECTION_IMPORTED_NAMES = 1,
     /* Empty. It says that every column has a code. */
     SECTION_ALL_CODED = 3,
+    /* count, then each time */
+    SECTION_LOAD_TIMES = 6,
 } Section;
 
 enum {
@@ -128,6 +130,13 @@ static void encode_sections(const Schema *schema, GString *record) {
     }
     add_section(record, SECTION_IMPORTED_NAMES, section);
 
+    if (schema->load_time_count > 0) {
+        buffer_add_varint(section, schema->load_time_count);
+        for (size_t i = 0; i < schema->load_time_count; i++) {
+            buffer_add_varint(section, (uint64_t)schema->load_times[i]);
+        }
+        add_section(record, SECTION_LOAD_TIMES, section);
+    }
     if (!schema->has_spelled_columns) {
         add_section(record, SECTION_ALL_CODED, section);
     }
@@ -284,6 +293,13 @@ static void decode_imported_names(Decoder *decoder, Schema *schema) {
     }
 }
 
+static void decode_load_times(Decoder *decoder, Schema *schema) {
+    schema->load_times = decode_array(decoder, schema, sizeof(Nanos), &schema->load_time_count);
+    for (size_t i = 0; i < schema->load_time_count; i++) {
+        schema->load_times[i] = (Nanos)decode_varint(decoder);
+    }
+}
+
 static void decode_sections(Decoder *decoder, Schema *schema) {
     schema->has_spelled_columns = true;
     while (decoder->left > 0) {
@@ -297,6 +313,8 @@ static void decode_sections(Decoder *decoder, Schema *schema) {
             decode_former_families(&section, schema);
         } else if (tag == SECTION_IMPORTED_NAMES) {
             decode_imported_names(&section, schema);
+        } else if (tag == SECTION_LOAD_TIMES) {
+            decode_load_times(&section, schema);
         } else if (tag == SECTION_ALL_CODED) {
             schema->has_spelled_columns = false;
         } else {

@@ -141,6 +141,9 @@ typedef struct {
     Bytes imported_key;
     Bytes *imported_columns;
     size_t imported_column_count;
+    /* The mtimes that large loads gave their rows, whose heads name them. Only ever added to. */
+    Nanos *load_times;
+    size_t load_time_count;
     /* Some cell may have a column without a code. Always set for a table made in format 1. */
     bool has_spelled_columns;
 

@@ -144,6 +144,9 @@ Schema *table_draft_schema(Table *table) {
         .imported_columns = copy_with_room(txn, schema->imported_columns,
                                            schema->imported_column_count, sizeof(Bytes)),
         .imported_column_count = schema->imported_column_count,
+        .load_times =
+            copy_with_room(txn, schema->load_times, schema->load_time_count, sizeof(Nanos)),
+        .load_time_count = schema->load_time_count,
     };
     draft->journal.snapshots = copy_with_room(
         txn, schema->journal.snapshots, schema->journal.snapshot_count, sizeof(TableSnapshot));

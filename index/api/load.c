@@ -12,6 +12,7 @@
 #include <xxhash.h>
 
 enum {
+    MANY_ROWS = 1000,
     /* A row whose edit holds more than this is written in parts. */
     LARGEST_EDIT = 32 << 20,
     /* A smaller table may lose most of its rows to a replacement without --force. */
@@ -514,6 +515,9 @@ static void load_rows(Txn *txn, void *context) {
         return;
     }
     if (load->is_numbered && !whole && !number_after_table(load->rows, table)) {
+        return;
+    }
+    if (sorter_count(load->rows->sorter) >= MANY_ROWS && !rows_note_load(table)) {
         return;
     }
     g_autofree KnownColumn *columns = g_new0(KnownColumn, load->rows->columns.count + 1);

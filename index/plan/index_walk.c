@@ -52,6 +52,7 @@ static void begin_scan(IndexWalk *walk, const KeyRange *range) {
     engine_scan_close(walk->scan);
     walk->scan = txn_scan_under(walk->txn,
                                 entry_engine_key(&prefix, walk->bounds->index, BYTES_EMPTY), range);
+    engine_scan_reuse_key(walk->scan);
     walk->extras = set_scan_open(walk->extra, range);
     walk->stored.key.size = 0;
 }

@@ -93,7 +93,7 @@ bool checker_report_damage(Checker *checker, const char *what) {
 
 void walk_open(Walk *walk, Checker *checker, Bytes prefix) {
     walk->checker = checker;
-    walk->scan = txn_scan_under(checker->txn, prefix, NULL);
+    walk->scan = engine_scan_reuse_key(txn_scan_under(checker->txn, prefix, NULL));
 }
 
 bool walk_next(Walk *walk) {
@@ -103,6 +103,9 @@ bool walk_next(Walk *walk) {
     while (cancellation_step(txn->cancellation, txn->error)) {
         walk->key = BYTES_EMPTY;
         if (engine_next(walk->scan, &walk->key, &walk->value)) {
+            Key *copy = &walk->copies[walk->steps++ % G_N_ELEMENTS(walk->copies)];
+            key_set(copy, walk->key);
+            walk->key = key_bytes(copy);
             return true;
         }
         if (!checker_recover(walk->checker)) {

@@ -44,6 +44,8 @@ typedef struct {
      */
     bool passed_damage;
     Key suspect;
+    Key copies[2]; /* of the last keys, so that `key` outlasts one more step */
+    size_t steps;
 } Walk;
 
 void walk_open(Walk *walk, Checker *checker, Bytes prefix);

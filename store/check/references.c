@@ -33,7 +33,7 @@ static void note_references_of_record(Checker *checker, GarbageKind kind, Bytes 
         checker_use_journal_record(checker, NULL, key, record);
     } else if (kind == GARBAGE_WIDE_ROW && key.size > ID_KEY_SIZE) {
         note_references_of_cells(checker, row_segment_reader(txn, NULL, record));
-    } else if (kind == GARBAGE_TABLE && row_decode_head(txn, record, &row)) {
+    } else if (kind == GARBAGE_TABLE && row_decode_dropped_head(txn, record, &row)) {
         note_references_of_cells(checker, row_head_reader(txn, NULL, &row));
         if (row.wide) {
             note_references(checker, GARBAGE_WIDE_ROW, row.id);

@@ -131,4 +131,5 @@ struct EngineTxn {
 
 struct EngineScan {
     EngineTxn *txn;
+    bool reuses_key; /* see engine_scan_reuse_key */
 };

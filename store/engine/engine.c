@@ -174,6 +174,11 @@ bool engine_next(EngineScan *scan, Bytes *key, Bytes *value) {
     return !error_is_set(scan->txn->error) && scan->txn->engine->driver->next(scan, key, value);
 }
 
+EngineScan *engine_scan_reuse_key(EngineScan *scan) {
+    scan->reuses_key = true;
+    return scan;
+}
+
 void engine_scan_close(EngineScan *scan) {
     if (scan != NULL) {
         scan->txn->engine->driver->scan_close(scan);

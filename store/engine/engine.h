@@ -190,6 +190,12 @@ EngineScan *engine_scan(EngineTxn *txn, const KeyRange *range);
 bool engine_next(EngineScan *scan, Bytes *key, Bytes *value);
 void engine_scan_close(EngineScan *scan);
 
+/*
+ * Lets each key that the scan gives last only until its next step or its close. Otherwise keys take
+ * memory until the transaction writes or ends, so call it for any long scan. Returns the scan.
+ */
+EngineScan *engine_scan_reuse_key(EngineScan *scan);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EngineScan, engine_scan_close)
 
 /* Looks for damage in the engine's own structure, which reading every record would not show. */

@@ -82,6 +82,7 @@ static EngineScan *open_scan(EngineTxn *txn, const KeyRange *range) {
 
 static void look_ahead(OverlayScan *scan, const Overlay *overlay) {
     if (scan->must_step_stored) {
+        scan->stored->reuses_key = scan->base.reuses_key;
         scan->must_step_stored = false;
         scan->has_stored = engine_next(scan->stored, &scan->stored_key, &scan->stored_value);
     }

@@ -49,7 +49,7 @@ static void set_node(LocalScan *scan, int layer, const MemNode *node) {
 EngineScan *local_scan(EngineTxn *base, const KeyRange *range) {
     const LocalTxn *txn = (LocalTxn *)base;
     LocalScan *scan = g_new(LocalScan, 1);
-    scan->base.txn = base;
+    scan->base = (EngineScan){.txn = base};
     range_copy(&scan->range, range);
     scan->tree_key = BYTES_EMPTY;
     scan->has_tree_key = false;
@@ -141,7 +141,7 @@ bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
                          !scan->has_tree_key && scan->cursor != NULL;
     bool is_found = has_only_tree ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
                                   : next_merged(scan, key, value);
-    if (is_found && scan->cursor != NULL) {
+    if (is_found && !base->reuses_key && scan->cursor != NULL) {
         *key = tree_cursor_keep_key(scan->cursor, *key);
     }
     return is_found;
