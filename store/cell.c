@@ -312,60 +312,77 @@ void cells_release(CellReader reader) {
     }
 }
 
-/* Reads only the code and value of a cell. */
-static inline __attribute__((always_inline)) Value skim_cell(Decoder *decoder, uint64_t *code) {
-    /* Most cells are a byte for the code, a byte for the size, and the value. */
-    if (decoder->left >= 2) {
-        const uint8_t *start = decoder->next;
-        size_t size = start[1] >> 1;
-        bool is_short = ((start[0] | start[1]) & 0x81) == 0;
-        if (is_short && start[0] != 0 && size <= decoder->left - 2) {
-            *code = start[0] >> 1;
-            decoder->next += 2 + size;
-            decoder->left -= 2 + size;
-            return (Value){.size = size, .data = start + 2};
-        }
+/*
+ * Most cells are a byte for the code, a byte for the size, and the value. Returns the size of such
+ * a cell, which may overrun the record, or else 0.
+ */
+static inline size_t short_cell_size(size_t first_byte, size_t second_byte) {
+    bool is_short = ((first_byte | second_byte) & 0x81) == 0 && first_byte != 0;
+    return G_LIKELY(is_short) ? 2 + second_byte / 2 : 0;
+}
+
+typedef struct {
+    uint64_t code;
+    uint8_t flags;
+    int64_t timestamp_step;
+    Value value;
+} SkimmedCell;
+
+/* Reads any cell, and skips most of its parts. */
+static inline __attribute__((always_inline)) SkimmedCell skim_cell(Decoder *decoder) {
+    CellLabel label = decode_label(decoder);
+    SkimmedCell cell = {label.code, .flags = label.flags};
+    if (cell.flags == 0) {
+        cell.value = decode_value(decoder);
+        return cell;
     }
-    uint64_t tagged = decode_varint(decoder);
-    *code = tagged >> 1;
-    if (*code == 0) {
-        decode_string(decoder);
-    }
-    uint8_t flags = (tagged & 1) != 0 ? decode_byte(decoder) : 0;
-    if ((flags & HAS_ID) != 0) {
+    if ((cell.flags & HAS_ID) != 0) {
         decode_varint(decoder);
     }
-    if ((flags & HAS_TIMESTAMP) != 0) {
+    if ((cell.flags & HAS_TIMESTAMP) != 0) {
+        cell.timestamp_step = decode_signed(decoder);
+    }
+    if ((cell.flags & HAS_POSITION) != 0) {
         decode_varint(decoder);
     }
-    if ((flags & HAS_POSITION) != 0) {
-        decode_varint(decoder);
-    }
-    Value value = decode_value(decoder);
-    if ((flags & HAS_EXTRAS) != 0) {
+    cell.value = decode_value(decoder);
+    if ((cell.flags & HAS_EXTRAS) != 0) {
         Decoder extras = *decoder; /* a copy, so that the caller's stays in registers */
         Cell unused;
         unused.timestamp = 0;
-        decode_extras(&extras, flags, &unused);
+        decode_extras(&extras, cell.flags, &unused);
         *decoder = extras;
     }
-    return value;
+    return cell;
 }
 
 bool cells_read_plain(Bytes packed, const Schema *schema, PlainCells *cells) {
-    Decoder decoder = decoder_of(packed);
-    size_t count = 0;
-    for (; decoder.left > 0; count++) {
-        uint64_t code = 0;
-        Value value = skim_cell(&decoder, &code);
-        if (code == 0 || code > schema->column_count || value.blob != 0 ||
-            count == COLUMN_CODE_LIMIT) {
+    size_t last_code = schema->column_count;
+    PlainCell *cell = cells->each;
+    cells->has_extras = false;
+    uint64_t later_by = 0;
+    size_t at = 0;
+    for (; at + 1 < packed.size && cell < cells->each + COLUMN_CODE_LIMIT; cell++) {
+        size_t size = short_cell_size(packed.data[at], packed.data[at + 1]);
+        uint32_t code = packed.data[at] / 2;
+        if (G_LIKELY(size > 0 && code <= last_code)) {
+            *cell = (PlainCell){code, bytes_of(packed.data + at + 2, size - 2), later_by};
+            at += size;
+            continue;
+        }
+        Decoder decoder = decoder_of(bytes_skip(packed, at));
+        SkimmedCell any = skim_cell(&decoder);
+        later_by += (uint64_t)any.timestamp_step;
+        if (any.code == 0 || any.code > last_code || any.value.blob != 0 || decoder.overrun) {
             return false;
         }
-        cells->each[count] = (PlainCell){(uint32_t)code, bytes_of(value.data, (size_t)value.size)};
+        *cell = (PlainCell){(uint32_t)any.code, bytes_of(any.value.data, (size_t)any.value.size),
+                            later_by};
+        cells->has_extras |= (any.flags & HAS_EXTRAS) != 0;
+        at = packed.size - decoder.left;
     }
-    cells->count = count;
-    return !decoder.overrun;
+    cells->count = (size_t)(cell - cells->each);
+    return at == packed.size;
 }
 
 bool picks_add(Picks *picks, const Schema *schema, Bytes column) {
@@ -379,18 +396,39 @@ bool picks_add(Picks *picks, const Schema *schema, Bytes column) {
 
 bool cells_pick(Txn *txn, Bytes packed, const Picks *picks, Value *values) {
     for (size_t i = 0; i < picks->count; i++) {
-        values[i] = (Value){0};
+        values[i].size = 0;
+        values[i].blob = 0;
+        values[i].data = NULL;
     }
-    Decoder decoder = decoder_of(packed);
-    for (size_t missing = picks->count; missing > 0 && decoder.left > 0;) {
-        uint64_t code = 0;
-        Value value = skim_cell(&decoder, &code);
-        if (code <= COLUMN_CODE_LIMIT && picks->places[code] != 0) {
-            values[picks->places[code] - 1] = value;
+    size_t missing = picks->count;
+    size_t at = 0;
+    while (missing > 0 && at + 1 < packed.size) {
+        size_t size = short_cell_size(packed.data[at], packed.data[at + 1]);
+        if (G_LIKELY(size > 0)) {
+            size_t place = picks->places[packed.data[at] / 2];
+            at += size;
+            if (G_UNLIKELY(place != 0) && at <= packed.size) {
+                values[place - 1] = value_inline(bytes_of(packed.data + at - (size - 2), size - 2));
+                missing--;
+            }
+            continue;
+        }
+        Decoder decoder = decoder_of(bytes_skip(packed, at));
+        SkimmedCell any = skim_cell(&decoder);
+        if (decoder.overrun) {
+            return txn_damaged(txn, "a cell");
+        }
+        at = packed.size - decoder.left;
+        if (any.code <= COLUMN_CODE_LIMIT && picks->places[any.code] != 0) {
+            values[picks->places[any.code] - 1] = any.value;
             missing--;
         }
     }
-    return !decoder.overrun || txn_damaged(txn, "a cell");
+    return missing == 0 || at == packed.size || txn_damaged(txn, "a cell");
+}
+
+bool cells_start_with_code(Bytes packed) {
+    return packed.size > 0 && packed.data[0] >> 1 != 0;
 }
 
 Fate version_fate(const Cell *cell, uint64_t rank, Millis timestamp, Millis now) {

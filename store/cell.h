@@ -120,15 +120,20 @@ void cells_release(CellReader reader);
 typedef struct {
     uint32_t code;
     Bytes value;
+    uint64_t later_by; /* what its timestamp adds to that of the base, modulo 2^64 */
 } PlainCell;
 
 typedef struct {
     size_t count;
+    bool has_extras; /* some cell has an epoch, an expiry, an mtime, a history or a lineage */
     PlainCell each[COLUMN_CODE_LIMIT];
 } PlainCells;
 
 /* Reads the packed cells. Returns false, without an error, unless each is a PlainCell. */
 bool cells_read_plain(Bytes packed, const Schema *schema, PlainCells *cells);
+
+/* Whether the first of the packed cells has a column code, and so is no loose file. */
+bool cells_start_with_code(Bytes packed);
 
 /* Coded columns to pick from packed cells. */
 typedef struct {

@@ -25,6 +25,8 @@ typedef struct {
     size_t line_start;
     bool has_cells;
     GString *piece;
+    Nanos mtime; /* of the last row */
+    GString *mtime_text;
     Start starts[COLUMN_CODE_LIMIT]; /* by column code */
 } Dump;
 
@@ -33,7 +35,7 @@ static inline void add_literal(GString *out, const char *text) {
 }
 
 /* A modification time is a string, since it is too large to be exact as a JSON number. */
-static void add_times(GString *out, Nanos mtime, Millis expires) {
+static inline void add_times(GString *out, Nanos mtime, Millis expires) {
     if (mtime != MTIME_UNSET) {
         add_literal(out, ",\"mtime\":\"");
         buffer_add_decimal(out, mtime);
@@ -50,7 +52,13 @@ static void start_line(Dump *dump) {
     dump->line_start = out->len;
     dump->has_cells = false;
     export_json_key(out, dump->row->key);
-    add_times(out, dump->row->mtime, dump->row->expires);
+    /* Neighbouring rows were often written together, and the digits take long to work out. */
+    if (dump->row->mtime != dump->mtime) {
+        dump->mtime = dump->row->mtime;
+        add_times(g_string_truncate(dump->mtime_text, 0), dump->mtime, TIME_NEVER);
+    }
+    buffer_add(out, bytes_of_buffer(dump->mtime_text));
+    add_times(out, MTIME_UNSET, dump->row->expires);
     add_literal(out, ",\"cells\":[");
 }
 
@@ -71,7 +79,8 @@ static void name_start(Start *start, Bytes column) {
     *start = (Start){out, out->len, TIMESTAMP_NONE};
 }
 
-static inline void add_start(Dump *dump, const KnownColumn *column, Millis timestamp) {
+static inline __attribute__((always_inline)) void add_start(Dump *dump, const KnownColumn *column,
+                                                            Millis timestamp) {
     Start *start = &dump->starts[column->code];
     if (start->text == NULL || column->code == 0) {
         name_start(start, column->key);
@@ -86,7 +95,7 @@ static inline void add_start(Dump *dump, const KnownColumn *column, Millis times
 }
 
 /* Adds the value as a member, and ends the version's object. */
-static inline void add_last_value(GString *out, Bytes value) {
+static inline __attribute__((always_inline)) void add_last_value(GString *out, Bytes value) {
     static const char before[] = ",\"value\":\"";
     static const char after[] = "\\n\"}";
     Bytes line = value_as_line(value);
@@ -158,16 +167,30 @@ static void add_row(void *state, const Row *row) {
     Dump *dump = state;
     dump->row = row;
     start_line(dump);
-    picker_start(&dump->picker, row);
-    Cell cell;
-    while (txn_ok(row->table->txn) && picker_next(&dump->picker, &cell)) {
-        add_cell(dump, &cell);
+    PlainCells plain;
+    if (!dump->picker.has_step && row_read_plain(row, &plain) && !plain.has_extras) {
+        const KnownColumn *columns = row->table->schema->columns;
+        for (const PlainCell *cell = plain.each; cell < plain.each + plain.count; cell++) {
+            Millis timestamp = (Millis)((uint64_t)row->base.timestamp + cell->later_by);
+            add_start(dump, &columns[cell->code - 1], timestamp);
+            add_last_value(dump->output->text, cell->value);
+        }
+    } else {
+        picker_start(&dump->picker, row);
+        Cell cell;
+        while (txn_ok(row->table->txn) && picker_next(&dump->picker, &cell)) {
+            add_cell(dump, &cell);
+        }
     }
     end_line(dump);
 }
 
 static void *begin_rows(const void *view, G_GNUC_UNUSED Table *table, Output *output) {
-    Dump dump = {.output = output, .picker = picker_for(view, true), .piece = g_string_new(NULL)};
+    Dump dump = {.output = output,
+                 .picker = picker_for(view, true),
+                 .piece = g_string_new(NULL),
+                 .mtime = MTIME_UNSET,
+                 .mtime_text = g_string_new(NULL)};
     return g_memdup2(&dump, sizeof dump);
 }
 
@@ -175,6 +198,7 @@ static void end_rows(void *state) {
     Dump *dump = state;
     picker_close(&dump->picker);
     buffer_free(dump->piece);
+    buffer_free(dump->mtime_text);
     for (size_t i = 0; i < COLUMN_CODE_LIMIT; i++) {
         buffer_free(dump->starts[i].text);
     }

@@ -166,10 +166,21 @@ static bool visit_key(void *context, const Row *row, G_GNUC_UNUSED const PassedV
     return scan->filter.root != NULL && scan->filter.root->counts_rows;
 }
 
+static bool takes_any_cell(const CellFilter *filter) {
+    return filter->root == NULL && filter->column_count == 0 && filter->versions > 0 &&
+           filter->times.low == 0 && filter->times.high == TIME_NEVER;
+}
+
 static void scan_row(Scan *scan, const Row *row) {
     PassedVisitor *visit = scan->keys_only ? visit_key : visit_version;
     scan->row_has_begun = false;
-    cell_filter_read_row(&scan->filter, row, scan->given, visit, scan);
+    /* A count need not read a cell of a row that plainly has one. */
+    if (scan->keys_only && takes_any_cell(&scan->filter) && row_is_all_live(row) &&
+        row->as_of == TIME_NEVER && cells_start_with_code(row->packed)) {
+        visit_key(scan, row, NULL);
+    } else {
+        cell_filter_read_row(&scan->filter, row, scan->given, visit, scan);
+    }
     scan->given += scan->row_has_begun;
 }
 
