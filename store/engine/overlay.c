@@ -153,6 +153,10 @@ static uint64_t reserve_nothing(G_GNUC_UNUSED EngineTxn *txn, uint64_t least) {
     return least;
 }
 
+static bool never_late(G_GNUC_UNUSED const EngineTxn *txn) {
+    return false;
+}
+
 void engine_dry_run(Engine *engine, const char *scratch, EngineBody *body, void *context,
                     Error *error) {
     static const SharingDriver sharing = {.fix_snapshot = do_nothing,
@@ -161,7 +165,8 @@ void engine_dry_run(Engine *engine, const char *scratch, EngineBody *body, void 
                                           .isolate = do_nothing,
                                           .write_hint = engine_put,
                                           .assume_absent = assume_nothing,
-                                          .reserve_position = reserve_nothing};
+                                          .reserve_position = reserve_nothing,
+                                          .commits_late = never_late};
     const EngineDriver driver = {.capabilities = *engine_capabilities(engine),
                                  .get_many = get_many,
                                  .write = write_key,

@@ -130,7 +130,7 @@ static void put_either(EngineTxn *txn, Bytes key, const Bytes *value) {
 static EngineScan *open_scan(EngineTxn *txn, const KeyRange *range) {
     WriteBehind *behind = (WriteBehind *)txn;
     ScanBehind *scan = g_new(ScanBehind, 1);
-    scan->base.txn = txn;
+    scan->base = (EngineScan){.txn = txn};
     scan->inner = engine_scan(catch_up(behind), range);
     pass_on_error(behind);
     return &scan->base;
@@ -139,7 +139,9 @@ static EngineScan *open_scan(EngineTxn *txn, const KeyRange *range) {
 static bool next_record(EngineScan *scan, Bytes *key, Bytes *value) {
     WriteBehind *behind = (WriteBehind *)scan->txn;
     catch_up(behind);
-    bool found = engine_next(((ScanBehind *)scan)->inner, key, value);
+    EngineScan *inner = ((ScanBehind *)scan)->inner;
+    inner->reuses_key = scan->reuses_key;
+    bool found = engine_next(inner, key, value);
     pass_on_error(behind);
     return found;
 }
