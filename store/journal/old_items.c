@@ -231,29 +231,18 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
     }
 }
 
-/* Finds the stored cells of a row's changes, which come in the order of their columns. */
-typedef struct {
-    RowEdit *edit;
-    CellReader reader;
-    Cell cell;
-    bool has_cell;
-} StoredCells;
-
-static const Cell *find_stored(StoredCells *stored, Bytes column) {
-    RowEdit *edit = stored->edit;
+/* Finds the stored cell of a change. A narrow row's reader goes on, as changes come in order. */
+static bool find_stored(RowEdit *edit, CellReader *reader, Bytes column, Cell *cell) {
     if (edit->row.wide) {
-        if (!row_get_stored_cell(&edit->row, column, &stored->cell)) {
-            return NULL;
+        if (!row_get_stored_cell(&edit->row, column, cell)) {
+            return false;
         }
-        cell_copy_to(&edit->arena, &stored->cell);
-        return &stored->cell;
+        cell_copy_to(&edit->arena, cell);
+        return true;
     }
-    int order = stored->has_cell ? bytes_compare(stored->cell.column.key, column) : -1;
-    while (order < 0 && cell_read(&stored->reader, &stored->cell)) {
-        stored->has_cell = true;
-        order = bytes_compare(stored->cell.column.key, column);
-    }
-    return order == 0 ? &stored->cell : NULL;
+    cell_skip_to(reader, column);
+    CellReader ahead = *reader;
+    return cell_read(&ahead, cell) && bytes_equal(cell->column.key, column);
 }
 
 static void record_update(ItemWriter *writer) {
@@ -264,17 +253,17 @@ static void record_update(ItemWriter *writer) {
         item.since = edit->row.born;
         add_item(writer, &item);
     }
-    StoredCells stored;
-    stored.edit = edit;
-    stored.reader = row_head_reader(writer->txn, edit->row.table->schema, &edit->row);
-    stored.has_cell = false;
+    CellReader reader = row_head_reader(writer->txn, edit->row.table->schema, &edit->row);
     for (size_t i = 0; i < edit->change_count && txn_ok(writer->txn); i++) {
         CellChange *change = edit->changes[i];
         if (cell_is_loose(&change->cell)) {
             continue;
         }
-        const Cell *before =
-            change->stored != NULL ? change->stored : find_stored(&stored, change->cell.column.key);
+        const Cell *before = change->stored;
+        Cell found;
+        if (before == NULL && find_stored(edit, &reader, change->cell.column.key, &found)) {
+            before = &found;
+        }
         record_cell(writer, before, change->removed ? NULL : &change->cell);
     }
 }

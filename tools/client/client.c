@@ -211,9 +211,7 @@ void client_explain(Client *client, Error *error) {
 }
 
 void client_print_reply(G_GNUC_UNUSED void *context, const ControlReply *reply, Error *error) {
-    if (reply->kind == REPLY_KEY) {
-        puts(NAME_SHOWN(reply->text));
-    } else if (reply->kind == REPLY_NUMBER) {
+    if (reply->kind == REPLY_NUMBER) {
         printf("%" G_GINT64_FORMAT "\n", reply->number);
     } else if (reply->text.size > 0) {
         fwrite(reply->text.data, 1, reply->text.size, stdout);
