@@ -327,11 +327,12 @@ bool cell_scan_next_stored(CellScan *scan, Cell *cell) {
         return scan->row->table->source->next_cell(scan->source_state, cell);
     }
     do {
-        while (cell_read(&scan->reader, cell)) {
-            if (scan->from.size == 0 || bytes_compare(cell->column.key, scan->from) >= 0) {
-                scan->from = BYTES_EMPTY;
-                return true;
-            }
+        if (scan->from.size > 0) {
+            cell_skip_to(&scan->reader, scan->from);
+        }
+        if (cell_read(&scan->reader, cell)) {
+            scan->from = BYTES_EMPTY;
+            return true;
         }
     } while (next_segment(scan));
     return false;

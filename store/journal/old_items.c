@@ -87,17 +87,21 @@ static void add_mark(ItemWriter *writer, ItemKind kind, const Cell *cell) {
     add_item(writer, &item);
 }
 
-static OldItem item_of_version(const ItemWriter *writer, ItemKind kind, const Cell *cell,
-                               const TracedVersion *version) {
-    OldItem item = OLD_ITEM(kind);
-    item.column = cell->column;
-    item.until = writer->txn->position;
-    item.timestamp = version->timestamp;
-    item.value = version->value;
-    item.lineage = version->lineage;
-    item.expires = cell->expires;
-    item.deadline = MIN(cell->expires, writer->edit->expires_before);
-    return item;
+/* Sets each field singly, since clearing and copying the struct took a quarter of a bulk delete. */
+static void set_item_of_version(OldItem *item, const ItemWriter *writer, ItemKind kind,
+                                const Cell *cell, const TracedVersion *version) {
+    item->kind = kind;
+    item->column = cell->column;
+    item->since = 0;
+    item->until = writer->txn->position;
+    item->was_removed = item->was_moved = false;
+    item->timestamp = version->timestamp;
+    item->value = version->value;
+    item->lineage = version->lineage;
+    item->expires = cell->expires;
+    item->deadline = MIN(cell->expires, writer->edit->expires_before);
+    item->mtime = MTIME_UNSET;
+    item->row_id = 0;
 }
 
 static void count_large_value(ItemWriter *writer, const Value *value) {
@@ -107,7 +111,8 @@ static void count_large_value(ItemWriter *writer, const Value *value) {
 /* Returns false if the version has expired, and so needs no keeping. */
 static bool add_older(ItemWriter *writer, const Cell *cell, const TracedVersion *version,
                       Position since) {
-    OldItem item = item_of_version(writer, ITEM_OLDER, cell, version);
+    OldItem item;
+    set_item_of_version(&item, writer, ITEM_OLDER, cell, version);
     item.since = since;
     if (deadline_of(writer, &item) <= writer->txn->now) {
         return false;
@@ -158,7 +163,8 @@ static void add_current(ItemWriter *writer, const Cell *before, const Cell *afte
         need_before(writer, after->timestamp);
     }
     TracedVersion current = cell_version(before);
-    OldItem item = item_of_version(writer, ITEM_CURRENT, before, &current);
+    OldItem item;
+    set_item_of_version(&item, writer, ITEM_CURRENT, before, &current);
     item.since = since_of(writer->edit, before);
     item.was_removed = after == NULL;
     item.was_moved = before->was_moved || before->position < writer->edit->row.born;
