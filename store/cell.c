@@ -302,7 +302,11 @@ __attribute__((flatten)) static bool read_referring_cell(CellReader *reader, Cel
         cell->history = next.history;
     }
     reader->decoder = decoder;
-    return decoder.overrun ? txn_damaged(reader->txn, "a cell") : refers;
+    if (decoder.overrun) {
+        txn_damaged(reader->txn, "a cell");
+        return false;
+    }
+    return refers;
 }
 
 void cells_release(CellReader reader) {
