@@ -188,7 +188,20 @@ static EngineScan *scan_states(Txn *txn) {
         txn, bytes_first(key_of_queue(&prefix, QUEUE_JOURNAL, 0), QUEUE_PREFIX_SIZE), NULL);
 }
 
+static bool has_garbage(Txn *txn) {
+    Key prefix;
+    g_autoptr(EngineScan) scan = txn_scan_under(
+        txn, bytes_first(key_of_queue(&prefix, QUEUE_GARBAGE, 0), QUEUE_PREFIX_SIZE), NULL);
+    Bytes key;
+    Bytes record;
+    return engine_next(scan, &key, &record);
+}
+
 bool trim_can_give_way(Txn *txn) {
+    /* What a journal has just let go takes room until the janitor has deleted it. */
+    if (has_garbage(txn)) {
+        return true;
+    }
     g_autoptr(EngineScan) scan = scan_states(txn);
     Bytes key;
     Bytes record;

@@ -26,6 +26,18 @@ test_the_journal_gives_way_before_a_write_is_refused() {
     widefs check "$MNT"
 }
 
+test_a_write_right_after_removals_on_a_full_disk_gets_their_room() {
+    local count=0
+    given_a_small_disk
+    head -c 1048576 /dev/urandom >value
+    while cp value "$R/f:$count" 2>/dev/null; do
+        count=$((count + 1))
+    done
+    rm "$R"/*
+    cp value "$C"
+    cmp value "$C"
+}
+
 test_a_dropped_table_gives_way_to_an_import() {
     given_a_small_disk
     head -c 25000000 /dev/urandom >"$C"
