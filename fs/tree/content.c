@@ -169,7 +169,9 @@ static void write_buffer(Txn *txn, void *context) {
 static bool spill(Caller *caller, Content *content, BlobWrite write) {
     write.content = content;
     write.spare = pin_new_blob(caller);
-    bool stored = store_write(caller, buffered(content).size, write_buffer, &write);
+    /* A commit is no removal, even if nothing is left to spill. So the journal must record it. */
+    size_t growth = buffered(content).size + (write.use != NULL ? GROWTH_SMALL : 0);
+    bool stored = store_write(caller, growth, write_buffer, &write);
     if (stored && write.used_spare) {
         set_blob(content, caller->store, write.spare, 0);
     } else {

@@ -66,6 +66,19 @@ test_a_removal_on_a_full_disk_goes_unrecorded_and_says_so() {
     widefs check "$MNT"
 }
 
+test_a_write_on_a_nearly_full_disk_is_recorded() {
+    given_a_small_disk
+    head -c 3000 /dev/urandom >value
+    echo old >"$C"
+    sync "$C"
+    assert_errno ENOSPC cp /dev/zero disk/filler
+    truncate -s -1800K disk/filler
+    cp value "$C"
+    assert_equal "$(cat "$MNT/.errors")" ''
+    widefs undo "$T"
+    assert_lines "$C" old
+}
+
 assert_past_is_whole() {
     cmp changes "$T/.changes/.rows.jsonl"
     cmp large "$T/.snapshots/s/r/f:c"
