@@ -246,15 +246,15 @@ static bool brings_values(const RowChange *change) {
 }
 
 /* An undo works on one table, so it would take away what mv brought and not put it back. */
-static bool check_not_moved_in(const Revert *revert, const RowChange *change) {
+static bool check_not_moved_in(const Revert *revert, const RowChange *change,
+                               uint64_t source_table) {
     Txn *txn = revert->txn;
-    Position position = change->entry->position;
-    StoredEntry entry;
-    if (!brings_values(change) || !entry_record_get(revert->table, position, &entry) ||
-        entry.source_table == 0) {
+    if (source_table == 0 || !brings_values(change)) {
         return txn_ok(txn);
     }
-    Table *source = table_get(txn, entry.source_table);
+    Position position = change->entry->position;
+    StoredEntry entry;
+    Table *source = table_get(txn, source_table);
     Directory directory;
     if (source == NULL || !catalog_get(txn, source->id, &directory)) {
         return error_set(txn->error, EBUSY,
@@ -289,7 +289,12 @@ static void undo_alterations(Revert *revert, const RowChange *change, bool force
     }
 }
 
-static void undo_changes(Revert *revert, Feed *feed, bool force) {
+/* `feed` gives the transaction at `position`. No cell can have changed since the newest. */
+static void undo_changes(Revert *revert, Feed *feed, Position position, bool is_newest,
+                         bool force) {
+    StoredEntry stored;
+    uint64_t source_table =
+        entry_record_get(revert->table, position, &stored) ? stored.source_table : 0;
     g_autoptr(GString) names = g_string_new(NULL);
     Conflicts conflicts = {.names = names};
     uint64_t done = 0;
@@ -305,10 +310,10 @@ static void undo_changes(Revert *revert, Feed *feed, bool force) {
             undo_alterations(revert, &change, force);
             continue;
         }
-        if (!force && !check_not_moved_in(revert, &change)) {
+        if (!force && !check_not_moved_in(revert, &change, source_table)) {
             return;
         }
-        if (!force) {
+        if (!force && !is_newest) {
             find_conflicts(revert, &change, &conflicts);
         }
         if (conflicts.count == 0) {
@@ -405,14 +410,14 @@ static void run_undo(Txn *txn, void *context) {
     Position start =
         request->spans_replacement ? start_of_replacement(&revert, position) : position;
     past_move_to(revert.rewind.past, when_at_position(position - 1));
-    undo_changes(&revert, feed, request->force);
+    undo_changes(&revert, feed, position, is_newest, request->force);
     if (start != position && txn_ok(txn)) {
         g_autoptr(Feed) removal = feed_open_entry(revert.table, start, &revert.scope.keys);
         past_move_to(revert.left, when_at_position(start));
         past_move_to(revert.rewind.past, when_at_position(start - 1));
         /* Both are about one row, which is counted once. */
         revert.rewind.counts.rows_changed = 0;
-        undo_changes(&revert, removal, request->force);
+        undo_changes(&revert, removal, start, false, request->force);
     }
     /* Lowering `versions` discards them in a later sweep, so they are not among its changes. */
     if (alterations_change_versions(revert.alterations) && txn_ok(txn)) {
