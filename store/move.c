@@ -16,21 +16,23 @@ static bool use_column(Table *table, Bytes key, const Family *source, KnownColum
     return table_use_column(table, key, column);
 }
 
-/* Stores a tidied cell and its history in an unused column, under that column's policy. */
+/*
+ * Stores a tidied cell and its history in an unused column, under that column's policy. `from` is
+ * as for lineages_arrive.
+ */
 static void put_moved_cell(RowEdit *edit, Cell *cell, const KnownColumn *column,
-                           const Row *source) {
+                           const CellPlace *from) {
     Txn *txn = row_edit_txn(edit);
-    CellPlace from = cell_place(source, cell->column.key);
     edit->moves_cells = true;
     if (column_is_loose(column->key)) {
         if (!cell_is_loose(cell)) {
             cell->origin = cell->column.key;
         }
         cell->column = (KnownColumn){.key = column->key, .family = cell->column.family};
-        if (source->table != edit->row.table) {
+        if (from != NULL && from->table != edit->row.table->id) {
             cell_forget_origin(txn, cell);
         }
-        lineages_arrive(edit, cell, &from);
+        lineages_arrive(edit, cell, from);
     } else {
         cell->origin = BYTES_EMPTY;
         cell->column = *column;
@@ -41,7 +43,7 @@ static void put_moved_cell(RowEdit *edit, Cell *cell, const KnownColumn *column,
                 "%s is older than the TTL of its new family, and would vanish; copy it instead",
                 COLUMN_SHOWN(column->key));
         }
-        lineages_arrive(edit, cell, &from);
+        lineages_arrive(edit, cell, from);
         history_trim(txn, cell);
     }
     row_edit_set(edit, cell);
@@ -87,7 +89,8 @@ static void place_cell(RowEdit *edit, Cell *cell, Bytes key, const Row *source,
     /* A cell that is renamed back has replaced nothing. */
     bool has_predecessor = predecessor != NULL && !predecessor_is(predecessor, cell);
     if (column_is_loose(key) || (is_free && has_history && !has_predecessor)) {
-        put_moved_cell(edit, cell, &column, source);
+        CellPlace from = cell_place(source, cell->column.key);
+        put_moved_cell(edit, cell, &column, &from);
     } else {
         put_moved_value(edit, cell, &column, source, predecessor);
     }
@@ -106,6 +109,25 @@ bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to) {
     row_edit_unset(edit, &cell);
     place_cell(edit, &cell, to, &edit->row, NULL);
     return txn_ok(row_edit_txn(edit));
+}
+
+bool move_cell_with_family(RowEdit *edit, Bytes from, Bytes to) {
+    Txn *txn = row_edit_txn(edit);
+    Cell cell;
+    if (!cell_tidy(edit, from, &cell)) {
+        return error_set_quiet(txn->error, ENOENT);
+    }
+    row_edit_unset(edit, &cell);
+    KnownColumn column;
+    Cell dropped;
+    if (table_use_column(edit->row.table, to, &column)) {
+        /* A family that had the new name may have left a cell for the sweep. */
+        cell_tidy(edit, to, &dropped);
+        lineages_pack(&edit->row, &cell);
+        put_moved_cell(edit, &cell, &column, NULL);
+        row_edit_set_mtime(edit, txn->clock);
+    }
+    return txn_ok(txn);
 }
 
 bool move_cell(const Place *from, const Place *to, const Predecessor *predecessor,
@@ -297,7 +319,8 @@ static void rewrite_cells(const RowMove *move, RowEdit *target) {
         KnownColumn column;
         if (use_column(move->target, cell->column.key, cell->column.family, &column)) {
             lineages_pack(&move->source->row, cell);
-            put_moved_cell(target, cell, &column, &move->source->row);
+            CellPlace from = cell_place(&move->source->row, cell->column.key);
+            put_moved_cell(target, cell, &column, &from);
         }
     }
 }

@@ -24,5 +24,8 @@ bool move_cell(const Place *from, const Place *to, const Predecessor *predecesso
 /* The same as move_cell within the row of an edit, which may go on with other changes. */
 bool move_cell_in_row(RowEdit *edit, Bytes from, Bytes to);
 
+/* The same as part of the rename of the cell's family, whose new name has no cells yet. */
+bool move_cell_with_family(RowEdit *edit, Bytes from, Bytes to);
+
 /* An empty row at the new key is replaced. */
 bool move_row(const Place *from, const Place *to);

@@ -5,6 +5,7 @@
 
 #include "index/view/picker.h"
 #include "store/cell_edit.h"
+#include "store/journal/past_details.h"
 
 enum {
     /* A line ends once it holds this much, and no piece of a value is longer. */
@@ -151,7 +152,12 @@ static void add_version(Dump *dump, const Cell *cell, const Version *version) {
     } while (offset < version->value.size && txn_ok(txn));
 }
 
-static void add_cell(Dump *dump, const Cell *cell) {
+static void add_cell(Dump *dump, Cell *cell) {
+    const Row *row = dump->row;
+    /* A TTL may have been set on a value of the past since, wherever that has gone. */
+    if (row->table->source != NULL && row->as_of != TIME_NEVER) {
+        cell->expires = past_copy_expiry(row, cell, row->expires);
+    }
     Version version = {cell->timestamp, cell->value};
     if (cell->history.count == 0 || cell_is_loose(cell)) {
         add_version(dump, cell, &version);

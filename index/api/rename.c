@@ -43,7 +43,9 @@ static bool make_new_name(const Renaming *renaming, Bytes column, Column *rename
     return true;
 }
 
-bool rename_cell(RowEdit *edit, Bytes from, Bytes to) {
+typedef bool CellMover(RowEdit *edit, Bytes from, Bytes to);
+
+static bool rename_cell_by(CellMover *move, RowEdit *edit, Bytes from, Bytes to) {
     Txn *txn = row_edit_txn(edit);
     Cell cell;
     if (!row_edit_get(edit, from, &cell)) {
@@ -55,7 +57,7 @@ bool rename_cell(RowEdit *edit, Bytes from, Bytes to) {
                          "the row %s has both %s and %s; unset one of them there first",
                          NAME_SHOWN(edit->row.key), COLUMN_SHOWN(from), COLUMN_SHOWN(to));
     }
-    move_cell_in_row(edit, from, to);
+    move(edit, from, to);
     if (row_edit_get(edit, to, &cell) && history_kept(txn, &cell).count < versions) {
         error_set(txn->error, ERANGE,
                   "the family of %s would not keep all the versions of %s/%s; raise its settings "
@@ -63,6 +65,10 @@ bool rename_cell(RowEdit *edit, Bytes from, Bytes to) {
                   COLUMN_SHOWN(to), NAME_SHOWN(edit->row.key), COLUMN_SHOWN(from));
     }
     return txn_ok(txn);
+}
+
+bool rename_cell(RowEdit *edit, Bytes from, Bytes to) {
+    return rename_cell_by(move_cell_in_row, edit, from, to);
 }
 
 /* Changes one row, which exists. */
@@ -252,7 +258,7 @@ static void rename_cells_of_family(RowEdit *edit, const Renaming *renaming) {
             assert(column.size > 0);
             Column renamed;
             if (make_new_name(renaming, column, &renamed, table->txn->error)) {
-                rename_cell(edit, column, column_bytes(&renamed));
+                rename_cell_by(move_cell_with_family, edit, column, column_bytes(&renamed));
             }
         }
         /* The row shows the changes only once they are written. */

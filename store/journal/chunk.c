@@ -144,7 +144,8 @@ static void visit_reaped(const Visit *visit, Position after) {
     Table *table = visit->table;
     Key prefix;
     key_of_journal(&prefix, journal_id(table), RECORD_MARK);
-    g_autoptr(EngineScan) marks = txn_scan_under(table->txn, key_bytes(&prefix), visit->keys);
+    g_autoptr(EngineScan) marks =
+        engine_scan_reuse_key(txn_scan_under(table->txn, key_bytes(&prefix), visit->keys));
     Bytes key;
     Bytes record;
     while (engine_next(marks, &key, &record)) {

@@ -90,6 +90,21 @@ static Millis recorded_deadline(Txn *txn, const OldItem *item, Lineage lineage, 
     return deadline;
 }
 
+/* The item's own column, under the name that renames of its family have given it since. */
+static Millis renamed_place_deadline(Table *table, Bytes row, const OldItem *item, Lineage lineage,
+                                     Millis limit) {
+    Bytes column = item->column.key;
+    const FormerFamily *former =
+        former_family_find(table->schema, column_family(column), item->until);
+    const Family *heir = former != NULL ? former_family_heir(table->schema, former) : NULL;
+    Column renamed;
+    if (heir == NULL || !column_make(&renamed, heir->name, column_qualifier(column), &(Error){0})) {
+        return TIME_NEVER;
+    }
+    CellPlace place = {table->id, row, column_bytes(&renamed)};
+    return place_deadline(table->txn, &place, lineage, limit);
+}
+
 Millis item_deadline(Table *table, Bytes row, const OldItem *item, Millis limit) {
     Txn *txn = table->txn;
     Millis deadline = item_own_deadline(table->schema, item);
@@ -103,6 +118,7 @@ Millis item_deadline(Table *table, Bytes row, const OldItem *item, Millis limit)
     Lineage lineage = item_lineage(table, row, item);
     Millis in_place =
         place_deadline(txn, &(CellPlace){table->id, row, item->column.key}, lineage, limit);
+    Millis renamed = renamed_place_deadline(table, row, item, lineage, limit);
     Millis elsewhere = may_have_record ? recorded_deadline(txn, item, lineage, limit) : TIME_NEVER;
-    return MIN(deadline, MIN(in_place, elsewhere));
+    return MIN(MIN(deadline, in_place), MIN(renamed, elsewhere));
 }

@@ -8,13 +8,30 @@ static FamilyTtl ttl_of_family(const Family *family) {
     return (FamilyTtl){family->policy.ttl, family->expired_before, family->lifted_at};
 }
 
-FamilyTtl family_ttl_of(const Schema *schema, const KnownColumn *column, Position position) {
+const FormerFamily *former_family_find(const Schema *schema, Bytes name, Position position) {
     const SchemaJournal *journal = &schema->journal;
     for (size_t i = 0; i < journal->former_family_count; i++) {
         const FormerFamily *former = &journal->former_families[i];
-        if (position <= former->ended && bytes_equal(former->name, column_family(column->key))) {
-            return former->ttl;
+        if (position <= former->ended && bytes_equal(former->name, name)) {
+            return former;
         }
+    }
+    return NULL;
+}
+
+const Family *former_family_heir(const Schema *schema, const FormerFamily *former) {
+    for (size_t i = 0; i < schema->family_count; i++) {
+        if (schema->families[i].declared && schema->families[i].id == former->heir) {
+            return &schema->families[i];
+        }
+    }
+    return NULL;
+}
+
+FamilyTtl family_ttl_of(const Schema *schema, const KnownColumn *column, Position position) {
+    const FormerFamily *former = former_family_find(schema, column_family(column->key), position);
+    if (former != NULL) {
+        return former->ttl;
     }
     return column->family != NULL ? ttl_of_family(column->family) : (FamilyTtl){0};
 }
@@ -74,16 +91,15 @@ void family_ttl_note_end(Table *table, Schema *draft, const Family *family, cons
 }
 
 /* An undo declares a family anew. So if the heir has gone, one with any of its names stands in. */
-static const Family *find_heir(const Schema *draft, uint64_t heir) {
-    for (size_t i = 0; i < draft->family_count; i++) {
-        if (draft->families[i].declared && draft->families[i].id == heir) {
-            return &draft->families[i];
-        }
+static const Family *find_heir(const Schema *draft, const FormerFamily *ancestor) {
+    const Family *heir = former_family_heir(draft, ancestor);
+    if (heir != NULL) {
+        return heir;
     }
     for (size_t i = draft->journal.former_family_count; i > 0; i--) {
         const FormerFamily *former = &draft->journal.former_families[i - 1];
         const Family *namesake = schema_family(draft, former->name);
-        if (former->heir == heir && namesake != NULL) {
+        if (former->heir == ancestor->heir && namesake != NULL) {
             return namesake;
         }
     }
@@ -104,7 +120,7 @@ static bool change_ttl(Table *table, FamilyTtl *ttl, Millis duration) {
 }
 
 static bool follow_heir(Table *table, const Schema *draft, FormerFamily *former) {
-    const Family *heir = find_heir(draft, former->heir);
+    const Family *heir = find_heir(draft, former);
     Settings none = settings_none();
     Millis duration = policy_of(&draft->settings, heir != NULL ? &heir->settings : &none).ttl;
     return change_ttl(table, &former->ttl, shorter_ttl(former->ttl_at_drop, duration));

@@ -9,6 +9,12 @@
 /* The TTL that now covers what a column held at a position. */
 FamilyTtl family_ttl_of(const Schema *schema, const KnownColumn *column, Position position);
 
+/* The first end of a family of that name at or after a position, or NULL. */
+const FormerFamily *former_family_find(const Schema *schema, Bytes name, Position position);
+
+/* The declared family that renames have made of it, or NULL. */
+const Family *former_family_heir(const Schema *schema, const FormerFamily *former);
+
 /* `exposed` is the position from which no `min_versions` has spared the version. */
 Millis family_ttl_deadline(const FamilyTtl *ttl, Millis timestamp, Position exposed);
 

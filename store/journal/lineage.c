@@ -1,6 +1,7 @@
 #include "store/journal/lineage.h"
 
 #include "store/journal/deadline.h"
+#include "store/journal/family_ttl.h"
 #include "store/journal/lineage_record.h"
 #include "store/journal/position.h"
 #include "store/journal/recorder.h"
@@ -162,6 +163,13 @@ static bool leaves_item(Txn *txn, const CellPlace *from) {
     return table != NULL && journal_id(table) != 0;
 }
 
+/* Whether the data comes back to a family's former name. It may have items under later names. */
+static bool returns_to_former_family(const Table *table, const CellPlace *to, Lineage lineage) {
+    Position born = (Position)MAX(lineage.born - LINEAGE_SLACK_MS, 0) * MICROS_PER_MILLI;
+    return journal_id(table) != 0 &&
+           former_family_find(table->schema, column_family(to->column), born) != NULL;
+}
+
 static void arrive(RowEdit *edit, const CellPlace *to, const TracedVersion *version,
                    const CellPlace *from) {
     Table *table = edit->row.table;
@@ -172,7 +180,10 @@ static void arrive(RowEdit *edit, const CellPlace *to, const TracedVersion *vers
     if (leaves_item(txn, from)) {
         record_add_table(&record, from->table);
     }
-    /* Without a record, any copies are at this very place, where readers look in any case. */
+    if (from == NULL && returns_to_former_family(table, to, version->lineage)) {
+        record_add_table(&record, table->id);
+    }
+    /* Without a record, any copies are in this column, or were until its family was renamed. */
     if (record.tables->len == 0) {
         return;
     }
@@ -187,7 +198,9 @@ static void arrive(RowEdit *edit, const CellPlace *to, const TracedVersion *vers
 
 void lineages_arrive(RowEdit *edit, const Cell *cell, const CellPlace *from) {
     Txn *txn = row_edit_txn(edit);
-    if (!leaves_item(txn, from) && !lineage_records_exist(edit->row.table)) {
+    Table *table = edit->row.table;
+    if (!leaves_item(txn, from) && table->schema->journal.former_family_count == 0 &&
+        !lineage_records_exist(table)) {
         return;
     }
     CellPlace to = cell_place(&edit->row, cell->column.key);

@@ -52,7 +52,8 @@ void lineages_pack(const Row *row, Cell *cell);
 
 /*
  * Notes where the versions of a cell now are. `from` is the place that a rename has taken them
- * from, or NULL if they come from the past.
+ * from. It is NULL if they come from the past, or with their whole family, which the schema
+ * records.
  */
 void lineages_arrive(RowEdit *edit, const Cell *cell, const CellPlace *from);
 

@@ -14,7 +14,7 @@
 #include "store/store_private.h"
 
 enum {
-    MOST_BEQUESTS = 8,
+    MOST_BEQUESTS = 256,
     /* Looking at a record takes a few microseconds, so passes take a small share of the time. */
     RECORDS_PER_MILLI_OF_REST = 10,
     LEAST_REST_MS = 1000,
@@ -122,7 +122,7 @@ static Bytes prefix_of_records(Key *key) {
 
 EngineScan *lineage_records_scan(Txn *txn) {
     Key prefix;
-    return txn_scan_under(txn, prefix_of_records(&prefix), NULL);
+    return engine_scan_reuse_key(txn_scan_under(txn, prefix_of_records(&prefix), NULL));
 }
 
 bool lineage_records_exist(Table *table) {
@@ -159,6 +159,31 @@ void record_scrub_by(Txn *txn, const LineageRecord *record, Millis time) {
     }
 }
 
+static Bequest *bequest_at(GArray *bequests, guint index) {
+    return &g_array_index(bequests, Bequest, index);
+}
+
+/* The items of the next bequest then go at this one's deadline. */
+static void merge_with_next(GArray *bequests, guint index) {
+    Bequest *kept = bequest_at(bequests, index);
+    kept->through = MAX(kept->through, bequest_at(bequests, index + 1)->through);
+    g_array_remove_index(bequests, index + 1);
+}
+
+/* A merged bequest is early by less than the time to the one that then follows it. */
+static guint find_closest_bequests(GArray *bequests) {
+    guint closest = 0;
+    Millis least = TIME_NEVER;
+    for (guint i = 0; i + 2 < bequests->len; i++) {
+        Millis gap = bequest_at(bequests, i + 2)->deadline - bequest_at(bequests, i)->deadline;
+        if (gap < least) {
+            closest = i;
+            least = gap;
+        }
+    }
+    return closest;
+}
+
 void record_add_bequest(Txn *txn, LineageRecord *record, Bequest bequest) {
     if (bequest.deadline == TIME_NEVER) {
         return;
@@ -173,10 +198,11 @@ void record_add_bequest(Txn *txn, LineageRecord *record, Bequest bequest) {
         bequest.through = MAX(bequest.through, earlier.through);
         g_array_set_size(bequests, bequests->len - 1);
     }
-    /* To stay small, the second takes over from the first. Its items then go a little early. */
+    while (bequests->len > 1 && bequest_at(bequests, 1)->deadline <= txn->now) {
+        merge_with_next(bequests, 0);
+    }
     if (bequests->len == MOST_BEQUESTS) {
-        g_array_index(bequests, Bequest, 1).deadline = g_array_index(bequests, Bequest, 0).deadline;
-        g_array_remove_index(bequests, 0);
+        merge_with_next(bequests, find_closest_bequests(bequests));
     }
     g_array_append_val(bequests, bequest);
     record_scrub_by(txn, record, bequest.deadline);
@@ -205,7 +231,18 @@ static bool may_have_items(Table *table, const LineageRecord *record) {
     }
     JournalState state;
     journal_state_get(table, &state);
-    return state.reaped < record->last || prune_lags_behind_snapshots(&state, table->txn->now);
+    Millis now = table->txn->now;
+    if (prune_lags_behind_snapshots(&state, now)) {
+        return true;
+    }
+    if (state.reaped >= record->last) {
+        return false;
+    }
+    /* A journal that is no longer written never gets as far as a change in another table. */
+    Millis age = now - (Millis)(record->last / MICROS_PER_MILLI);
+    StoredEntry entry;
+    return age < table_setting(table->schema, SETTING_JOURNAL) ||
+           entry_record_last(table, record->last, &entry);
 }
 
 static bool is_needed(Txn *txn, const LineageRecord *record) {

@@ -80,9 +80,9 @@ static void add_item(ItemWriter *writer, OldItem *item) {
 static void add_mark(ItemWriter *writer, ItemKind kind, const Cell *cell) {
     OldItem item = OLD_ITEM(kind);
     item.column = cell->column;
+    item.since = MAX(cell->position, writer->edit->row.born);
     if (kind == ITEM_TOUCHED) {
         item.expires = cell->expires;
-        item.since = MAX(cell->position, writer->edit->row.born);
     }
     add_item(writer, &item);
 }
@@ -176,6 +176,7 @@ static void add_current(ItemWriter *writer, const Cell *before, const Cell *afte
     if (deadline_of(writer, &item) <= txn->now) {
         item = OLD_ITEM(ITEM_ERASED);
         item.column = before->column;
+        item.since = since_of(writer->edit, before);
         item.was_removed = after == NULL;
     } else if (after == NULL || after->value.blob != before->value.blob) {
         /* An append shares all of the old value with the new one. */
@@ -212,7 +213,8 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
                             cell_fate(after, txn->now) != FATE_LIVE;
         if (after != NULL && !is_unchanged) {
             stamp(writer, after, edit->moves_cells);
-            add_mark(writer, fate == FATE_EXPIRED ? ITEM_ERASED : ITEM_ADDED, after);
+            bool has_expired = fate == FATE_EXPIRED;
+            add_mark(writer, has_expired ? ITEM_ERASED : ITEM_ADDED, has_expired ? before : after);
         } else if (after == NULL && fate == FATE_EXPIRED) {
             add_mark(writer, ITEM_EXPIRED, before);
         }

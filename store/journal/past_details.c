@@ -79,6 +79,11 @@ Millis past_version_deadline(const Row *row, Bytes column, Millis timestamp) {
     return has_item ? deadline : stored_deadline(row, column, timestamp);
 }
 
+Millis past_copy_expiry(const Row *row, const Cell *copy, Millis row_ends) {
+    Millis deadline = past_version_deadline(row, copy->column.key, copy->timestamp);
+    return deadline < MIN(row_ends, cell_expiry(copy)) ? deadline : copy->expires;
+}
+
 Lineage past_cell_lineage(const Row *row, const Cell *cell) {
     TracedVersion current = cell_version(cell);
     Position since = cell->position != 0 ? cell->position : row->born;

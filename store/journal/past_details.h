@@ -16,6 +16,12 @@ Millis past_cell_expiry(const Row *row, const Cell *cell);
 /* When the past table loses a version of one of its cells, as all TTLs stand now. */
 Millis past_version_deadline(const Row *row, Bytes column, Millis timestamp);
 
+/*
+ * The TTL that a copy of one of its cells needs so as not to outlast it. `copy` has the TTL and the
+ * family that it would get otherwise, and `row_ends` is the TTL of the copy's row.
+ */
+Millis past_copy_expiry(const Row *row, const Cell *copy, Millis row_ends);
+
 /* The lineage of a cell's current version. */
 Lineage past_cell_lineage(const Row *row, const Cell *cell);
 

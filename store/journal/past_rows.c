@@ -10,9 +10,27 @@ static Row row_without_cells(Bytes key, uint64_t id, Nanos mtime) {
                  .was_removed = true};
 }
 
-/* An empty row shows if it existed at the moment, unless a TTL may be what has emptied it. */
+/* Whether a cell that the row had at the moment has expired, and is yet to be reclaimed. */
+static bool stores_expired_cell(const Row *row) {
+    if (!row_may_hold_expired(row)) {
+        return false;
+    }
+    const Past *past = past_of(row->table);
+    Row stored = past_stored_row(row);
+    g_auto(CellScan) scan = cell_scan_open(&stored, BYTES_EMPTY);
+    Cell cell;
+    while (cell_scan_next_stored(&scan, &cell)) {
+        if (cell.position <= past->when.position && !cell_is_loose(&cell) &&
+            cell_fate(&cell, past->table.txn->now) == FATE_EXPIRED) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* An empty row shows if it existed at the moment, unless a TTL is what has emptied it. */
 static bool is_shown(const Row *row, bool was_there) {
-    if (was_there && !past_trail(row)->has_expired_values && !row_may_hold_expired(row)) {
+    if (was_there && !past_trail(row)->has_expired_values && !stores_expired_cell(row)) {
         return true;
     }
     return row_has_cells(row);

@@ -71,11 +71,14 @@ static bool prune_item(Table *table, JournalState *state, Bytes key, OldItem *it
         return true;
     }
     value_release(txn, &item->value);
-    if (!is_in_feed || item->kind != ITEM_CURRENT) {
+    /* A snapshot needs the mark too, to tell a row whose cells have expired from an empty one. */
+    if (!is_needed || item->kind != ITEM_CURRENT) {
         return false;
     }
     OldItem erased = OLD_ITEM(ITEM_ERASED);
     erased.column = item->column;
+    erased.since = item->since;
+    erased.until = item->until;
     erased.was_removed = item->was_removed;
     *item = erased;
     return true;
@@ -224,7 +227,7 @@ bool prune_scrub(Table *table, JournalState *state, ChoreStep *step) {
     Key prefix;
     range_set_under(&range, key_of_id(&prefix, SPACE_SIDE, journal_id(table)), NULL);
     range_keep_from(&range, key_bytes(&state->scrub_key));
-    g_autoptr(EngineScan) scan = engine_scan(txn->engine, &range);
+    g_autoptr(EngineScan) scan = engine_scan_reuse_key(engine_scan(txn->engine, &range));
     Bytes key;
     Bytes record;
     while (engine_next(scan, &key, &record)) {

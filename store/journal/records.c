@@ -89,7 +89,7 @@ EngineScan *items_scan(Table *table, JournalRecord kind, Bytes row, Position aft
     key_of_items(&range.low, journal_id(table), kind, row, after + 1, 0);
     key_of_items(&range.high, journal_id(table), kind, row, through + 1, 0);
     range.reverse = false;
-    return engine_scan(table->txn->engine, &range);
+    return engine_scan_reuse_key(engine_scan(table->txn->engine, &range));
 }
 
 EngineScan *removals_scan(Table *table, const KeyRange *rows) {
@@ -101,8 +101,8 @@ EngineScan *removals_scan(Table *table, const KeyRange *rows) {
         escaped.high.size = 0;
     }
     Key prefix;
-    return txn_scan_under(table->txn, key_of_journal(&prefix, journal_id(table), RECORD_REMOVAL),
-                          &escaped);
+    key_of_journal(&prefix, journal_id(table), RECORD_REMOVAL);
+    return engine_scan_reuse_key(txn_scan_under(table->txn, key_bytes(&prefix), &escaped));
 }
 
 /* TIME_NEVER is 0, and any other time is one more than it is. */
@@ -271,7 +271,7 @@ EngineScan *entry_records_scan(Table *table, Position after, Position through, b
     key_of_entry(&range.low, journal_id(table), after + 1);
     key_of_entry(&range.high, journal_id(table), MAX(after, through) + 1);
     range.reverse = reverse;
-    return engine_scan(table->txn->engine, &range);
+    return engine_scan_reuse_key(engine_scan(table->txn->engine, &range));
 }
 
 bool entry_records_next(Txn *txn, EngineScan *scan, StoredEntry *entry) {
@@ -293,7 +293,7 @@ bool entry_record_last(Table *table, Position through, StoredEntry *entry) {
  *
  *   column     of a cell: its code, or 0 and then its key, counted. With a lineage, the code is
  *              raised by COLUMN_CODE_LIMIT
- *   span       of a value, a row or a touch: until minus since
+ *   span       of a value, a row, a touch, or an expiry with HAS_SPAN: until minus since
  *   timestamp, value and lineage
  *   id         of a row
  *   EXPIRES, DEADLINE (unless that is the same), MTIME
@@ -302,6 +302,8 @@ enum {
     ITEM_KIND_MASK = 7,
     ITEM_WAS_REMOVED = 1 << 3,
     ITEM_WAS_MOVED = 1 << 4,
+    /* The same bit, in an item that marks an expiry. */
+    ITEM_HAS_SPAN = 1 << 4,
     ITEM_HAS_EXPIRES = 1 << 5,
     ITEM_HAS_DEADLINE = 1 << 6,
     ITEM_HAS_MTIME = 1 << 7,
@@ -329,6 +331,9 @@ uint8_t *item_encode(uint8_t *out, const OldItem *item) {
     } else if (item->kind == ITEM_ROW) {
         out = encode_varint(encode_varint(out, item->until - item->since), item->row_id);
     } else if (item_is_touch(item)) {
+        out = encode_varint(out, item->until - item->since);
+    } else if (item_marks_expiry(item) && item->since < item->until) {
+        *flags |= ITEM_HAS_SPAN;
         out = encode_varint(out, item->until - item->since);
     }
     if (item->expires != TIME_NEVER) {
@@ -375,7 +380,7 @@ bool item_read(ItemReader *reader, OldItem *item) {
     *item = OLD_ITEM((ItemKind)(flags & ITEM_KIND_MASK));
     item->until = item->since = reader->until;
     item->was_removed = (flags & ITEM_WAS_REMOVED) != 0;
-    item->was_moved = (flags & ITEM_WAS_MOVED) != 0;
+    item->was_moved = !item_marks_expiry(item) && (flags & ITEM_WAS_MOVED) != 0;
     bool has_lineage = false;
     if (is_of_cell(item->kind)) {
         uint64_t code = decode_varint(decoder);
@@ -391,7 +396,7 @@ bool item_read(ItemReader *reader, OldItem *item) {
     } else if (item->kind == ITEM_ROW) {
         item->since -= decode_varint(decoder);
         item->row_id = decode_varint(decoder);
-    } else if (item_is_touch(item)) {
+    } else if (item_is_touch(item) || (item_marks_expiry(item) && (flags & ITEM_HAS_SPAN) != 0)) {
         item->since -= decode_varint(decoder);
     }
     if ((flags & ITEM_HAS_EXPIRES) != 0) {

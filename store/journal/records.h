@@ -169,6 +169,11 @@ static inline bool item_is_touch(const OldItem *item) {
     return item->kind == ITEM_TOUCHED || item->kind == ITEM_ROW_TOUCHED;
 }
 
+/* It stands for a value that a TTL has taken. Its span is that value's, or empty if unknown. */
+static inline bool item_marks_expiry(const OldItem *item) {
+    return item->kind == ITEM_ERASED || item->kind == ITEM_EXPIRED;
+}
+
 static inline bool item_covers(const OldItem *item, Position position) {
     return item->since <= position && position < item->until;
 }

@@ -82,10 +82,7 @@ static Millis row_expiry(const RowRewind *row) {
 static void detach_copy(RowRewind *row, Cell *copy) {
     Bytes column = copy->column.key;
     Millis row_ends = is_whole_row(row->rewind) ? row_expiry(row) : TIME_NEVER;
-    Millis deadline = past_version_deadline(&row->past, column, copy->timestamp);
-    if (deadline < MIN(row_ends, cell_expiry(copy))) {
-        copy->expires = deadline;
-    }
+    copy->expires = past_copy_expiry(&row->past, copy, row_ends);
     copy->lineage = (Lineage){0};
     /* An older version can have no TTL of its own, so one that would outlast its source stays out.
      */

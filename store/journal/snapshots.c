@@ -131,8 +131,8 @@ bool table_snapshot_set_expiry(Table *table, Bytes name, Millis expires) {
 static uint64_t bytes_covering(Table *table, JournalRecord kind, Position position) {
     Txn *txn = table->txn;
     Key prefix;
-    g_autoptr(EngineScan) scan =
-        txn_scan_under(txn, key_of_journal(&prefix, journal_id(table), kind), NULL);
+    g_autoptr(EngineScan) scan = engine_scan_reuse_key(
+        txn_scan_under(txn, key_of_journal(&prefix, journal_id(table), kind), NULL));
     uint64_t bytes = 0;
     Bytes key;
     Bytes record;

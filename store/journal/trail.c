@@ -50,7 +50,8 @@ static void add_item(Trail *trail, OldItem *item, When when, Table *table) {
     if (bears && item_has_value(item)) {
         item->deadline = item_deadline(table, key_bytes(&trail->row), item, txn->now);
     }
-    if (item->kind == ITEM_ERASED || item->kind == ITEM_EXPIRED ||
+    bool may_cover_moment = item->since <= when.position || item->since == item->until;
+    if ((item_marks_expiry(item) && may_cover_moment) ||
         (bears && item->kind == ITEM_CURRENT && item->deadline <= txn->now)) {
         trail->has_expired_values = true;
     }

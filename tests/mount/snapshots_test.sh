@@ -135,6 +135,24 @@ test_a_later_ttl_reaches_a_renamed_family_and_a_restored_copy() {
     assert_lines "$S/s/.rows.csv" key,other:c r,public
 }
 
+test_a_dump_of_the_past_carries_the_late_ttl_of_a_value_that_moved_or_grew() {
+    local other=$MNT/default/u/r at cell
+    echo secret | tee "$R"/f:{grew,moved} >/dev/null
+    echo public >"$R/f:stays"
+    at=$(position)
+    mkdir -p "$S/s" "$other"
+    mv "$R/f:moved" "$other"
+    echo more >>"$R/f:grew"
+    set_xattr "$other" ttl 1h
+    set_xattr "$R/f:grew" ttl 1h
+    widefs import "$T-snapshot" "$S/s/.dump.jsonl"
+    widefs import "$T-past" "$T/.at/@$at/.dump.jsonl"
+    for cell in "$T"-{snapshot,past}/r/f:{grew,moved}; do
+        assert_between "$(get_xattr "$cell" ttl)" 3500 3600
+    done
+    assert_errno ENODATA get_xattr "$T-snapshot/r/f:stays" expires
+}
+
 test_a_late_ttl_takes_a_moved_value_from_a_snapshot_on_a_read_only_mount() {
     local other=$MNT/default/u/r deadline
     echo secret >"$R/f:c"

@@ -513,6 +513,92 @@ static void renames_beside_a_snapshot_leave_no_records_behind(void **state) {
     assert_int_equal(test_store_count(store, SPACE_QUEUES), records);
 }
 
+static void a_record_goes_although_the_table_that_its_value_left_is_idle(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_CREATE, "u");
+    ACT(store, DO_CREATE, "u/b");
+    put(store, "t/a/f:1", "public");
+    uint64_t records = test_store_count(store, SPACE_QUEUES);
+    ACT(store, DO_MOVE, "t/a/f:1", "u/b/f:1");
+    ACT(store, DO_MOVE, "u/b/f:1", "u/b/f:2");
+    trim_entries(store);
+    assert_int_equal(test_store_count(store, SPACE_QUEUES), records);
+}
+
+static void a_cells_ttl_reaches_across_renames_of_its_family_without_records(void **state) {
+    TestStore *store = *state;
+    given_a_snapshot_of_secrets(store, (const char *[]){"t/a/f:1", "t/r/f:2", NULL});
+    uint64_t records = test_store_count(store, SPACE_QUEUES);
+    change_family(store, (FamilyChange){"f", .new_name = "g"});
+    change_family(store, (FamilyChange){"g", .new_name = "h"});
+    trim_entries(store);
+    assert_int_equal(test_store_count(store, SPACE_QUEUES), records);
+    expire_soon(store, "t/a/h:1");
+    expire_soon(store, "t/r");
+    test_clock += 500;
+    assert_at(store, "s", "a\na/o:stays=public\n");
+    assert_erased(store, "secret");
+}
+
+static void a_ttl_reaches_a_familys_later_name_once_its_rename_is_undone(void **state) {
+    TestStore *store = *state;
+    put(store, "t/a/o:stays", "public");
+    put(store, "t/a/f:1", "secret");
+    change_family(store, (FamilyChange){"f", .new_name = "g"});
+    snapshot(store, "s", true);
+    undo_newest(store, table_id_of(store, "t"));
+    trim_entries(store);
+    expire_soon(store, "t/a/f:1");
+    assert_snapshot_loses_secrets(store);
+}
+
+static void a_renewed_ttl_takes_no_copy_of_a_renamed_value_early(void **state) {
+    TestStore *store = *state;
+    const char *names[] = {"t/a/f:0", "t/a/f:1"};
+    Position positions[300];
+    const Millis ttl = 10000;
+    Millis start = test_clock;
+    put(store, names[0], "job");
+    for (size_t i = 0; i < G_N_ELEMENTS(positions); i++) {
+        ACT(store, DO_EXPIRE, names[i % 2], .expires = test_clock + ttl);
+        positions[i] = newest_position(store, "t");
+        ACT(store, DO_MOVE, names[i % 2], names[1 - i % 2]);
+        test_clock += 10;
+    }
+    /* Past 256 pending deadlines a copy may go up to 1% of the TTL early, and never late. */
+    for (size_t i = 10; i < G_N_ELEMENTS(positions); i += 2) {
+        test_clock = start + ttl + 10 * (Millis)(i - 9);
+        assert_at(store, AT(positions[i]), "a\na/f:0=job\n");
+        assert_at(store, AT(positions[i - 10]), "");
+    }
+}
+
+static void a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one(void **state) {
+    TestStore *store = *state;
+    const char *brief[] = {"t/stays/f:1", "t/grows/f:1", "t/moves/f:1", "t/empty/f:1"};
+    ACT(store, DO_CREATE, "t/empty");
+    for (size_t i = 0; i < 3; i++) {
+        put(store, brief[i], "secret");
+    }
+    snapshot(store, "s", true);
+    put(store, "t/empty/f:1", "secret");
+    ACT(store, DO_APPEND, "t/grows/f:1", .value = LITERAL("+"));
+    for (size_t i = 0; i < G_N_ELEMENTS(brief); i++) {
+        expire_soon(store, brief[i]);
+    }
+    ACT(store, DO_MOVE, "t/moves/f:1", "t/stays/f:2");
+    put(store, "t/stays/f:later", "public");
+    put(store, "t/grows/f:later", "public");
+    put(store, "t/empty/f:later", "public");
+    test_clock += 500;
+    assert_at(store, "s", "empty\n");
+    assert_erased(store, "secret");
+    assert_at(store, "s", "empty\n");
+    trim_entries(store);
+    assert_at(store, "s", "empty\n");
+    assert_store_is_sound(store);
+}
+
 static void the_past_by_time_is_exact_or_refused(void **state) {
     TestStore *store = *state;
     ACT(store, DO_SET, "t", .setting = SETTING_JOURNAL, .number = 0);
@@ -781,6 +867,11 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(a_restore_to_a_new_table_takes_the_ttl_of_a_values_new_place),
         JOURNAL_TEST(a_rename_that_was_undone_leaves_the_value_out_of_the_other_familys_ttl),
         JOURNAL_TEST(renames_beside_a_snapshot_leave_no_records_behind),
+        JOURNAL_TEST(a_record_goes_although_the_table_that_its_value_left_is_idle),
+        JOURNAL_TEST(a_cells_ttl_reaches_across_renames_of_its_family_without_records),
+        JOURNAL_TEST(a_ttl_reaches_a_familys_later_name_once_its_rename_is_undone),
+        JOURNAL_TEST(a_renewed_ttl_takes_no_copy_of_a_renamed_value_early),
+        JOURNAL_TEST(a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one),
         JOURNAL_TEST(the_past_by_time_is_exact_or_refused),
         JOURNAL_TEST(a_position_that_is_gone_or_never_was_is_refused),
         JOURNAL_TEST(positions_grow_when_the_clock_is_set_back),
