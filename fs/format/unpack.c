@@ -47,6 +47,7 @@ struct Unpacker {
     /* Only the decompressing thread uses these, until it has ended. */
     GBytes *chunk;
     uint64_t received;
+    uint64_t unpadded_size; /* of what was received, without the zeros at its end */
     bool at_end;
     Error failure;
 };
@@ -67,7 +68,14 @@ static Bytes receive_chunk(Unpacker *unpacker) {
     g_bytes_unref(unpacker->chunk);
     unpacker->chunk = g_async_queue_pop(unpacker->chunks);
     size_t size = 0;
-    const void *data = g_bytes_get_data(unpacker->chunk, &size);
+    const uint8_t *data = g_bytes_get_data(unpacker->chunk, &size);
+    size_t unpadded = size;
+    while (unpadded > 0 && data[unpadded - 1] == 0) {
+        unpadded--;
+    }
+    if (unpadded > 0) {
+        unpacker->unpadded_size = unpacker->received + unpadded;
+    }
     unpacker->received += size;
     unpacker->at_end = size == 0;
     return bytes_of(data, size);
@@ -79,6 +87,14 @@ static void refuse_damage(Unpacker *unpacker, const char *detail) {
         error_set(&unpacker->failure, EINVAL,
                   "the file needs a window of over 128 MiB to decompress; pipe it through "
                   "zstd -dc --long=31");
+        return;
+    }
+    /* It also drops the last of the text on meeting these, so the file cannot be imported. */
+    bool ends_in_zeros = unpacker->unpadded_size < unpacker->received;
+    if (detail != NULL && strstr(detail, "Unknown frame descriptor") != NULL && ends_in_zeros) {
+        error_set(&unpacker->failure, EINVAL,
+                  "zeros follow the zstd data; if a tape or dd padded the file, pipe it through "
+                  "zstd -dc");
         return;
     }
     error_set(&unpacker->failure, EINVAL,
@@ -113,9 +129,12 @@ static void read_archive(Unpacker *unpacker, const Libarchive *library, struct a
         refuse_damage(unpacker, library->error_string(archive));
         return;
     }
-    /* libarchive ignores any bytes after a bzip2 stream, so check for them here. */
-    receive_chunk(unpacker);
-    if ((uint64_t)library->filter_bytes(archive, -1) < unpacker->received) {
+    /* libarchive ignores any bytes after a bzip2 stream. Only zeros are harmless there. */
+    uint64_t used = (uint64_t)library->filter_bytes(archive, -1);
+    while (!unpacker->at_end && unpacker->unpadded_size <= used) {
+        receive_chunk(unpacker);
+    }
+    if (unpacker->unpadded_size > used) {
         refuse_damage(unpacker, "other bytes follow its end");
     }
 }
