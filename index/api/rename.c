@@ -19,8 +19,8 @@ enum {
      * batches.
      */
     BATCH_SIZE = 256,
-    /* However often columns are renamed, the list that each reader decodes stays short. */
-    MOST_IMPORTED_COLUMNS = 2048,
+    /* However often columns are renamed, the list of imported ones stays within this. */
+    MOST_IMPORTED_SIZE = 2 * IMPORTED_COLUMNS_SIZE,
 };
 
 /* Of one column, or of all the columns of a family. */
@@ -188,7 +188,11 @@ static void rename_imported_columns(Table *table, const Renaming *renaming) {
             imported_column_add(&columns, column);
         }
     }
-    if (is_changed && columns.count <= MOST_IMPORTED_COLUMNS) {
+    size_t size = 0;
+    for (size_t i = 0; i < columns.count; i++) {
+        size += columns.items[i].size;
+    }
+    if (is_changed && size <= MOST_IMPORTED_SIZE) {
         Schema *draft = table_draft_schema(table);
         draft->imported_columns = columns.items;
         draft->imported_column_count = columns.count;
