@@ -92,6 +92,7 @@ static void wire_import(Wire *wire, ImportOptions *options) {
     wire_strings(wire, &read->drops);
     wire_bool(wire, &read->fix_names);
     wire_bool(wire, &read->no_header);
+    wire_bool(wire, &read->short_rows);
     wire_string(wire, &read->separator);
     wire_string(wire, &read->quote);
     wire_string(wire, &read->escape);

@@ -13,6 +13,8 @@ typedef struct {
     LineForm form;
     size_t figures; /* in the columns that have only figures below a word; 0 if the line may hold a
                        value */
+    bool rests_on_one_word; /* only one column, of figures, tells it from a row */
+    bool is_odd;            /* and that word lacks the key's capital, as in "Alice,retired" */
 } HeaderEvidence;
 
 /* Compares the record at `index` with those below it that have `row_width` fields. */

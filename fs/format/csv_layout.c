@@ -45,7 +45,8 @@ static size_t find_row_width(const CsvSample *sample, size_t index) {
         }
         lead = row->width == width ? lead + 1 : lead - 1;
     }
-    return lead > 0 ? width : header->width;
+    bool is_outvoted = lead > 0 && !(sample->allows_short_rows && width < header->width);
+    return is_outvoted ? width : header->width;
 }
 
 static CsvReading reading_of(const CsvSample *sample, size_t header) {
@@ -53,7 +54,8 @@ static CsvReading reading_of(const CsvSample *sample, size_t header) {
     for (size_t i = header + 1; i < sample->count; i++) {
         const RecordShape *row = &sample->records[i];
         bool has_headings = row->extent <= sample->records[header].width;
-        reading.rows += row->width == reading.row_width && has_headings && !row->is_foreign;
+        reading.rows +=
+            csv_sample_fits(sample, row, reading.row_width) && has_headings && !row->is_foreign;
     }
     reading.misfits = sample->count - header - 1 - reading.rows;
     return reading;
@@ -100,14 +102,14 @@ static bool may_be_row(const RecordShape *line, const RecordShape *before) {
 }
 
 /* Whether the line at `index`, above the header, could be the table's real header. */
-static bool may_be_header(const CsvReading *reading, size_t index, LineForm header_form) {
+static bool may_be_header(const CsvReading *reading, size_t index, HeaderEvidence evidence) {
     const RecordShape *header = header_of(reading);
     const RecordShape *line = &reading->sample->records[index];
     bool is_apart = is_set_apart(reading->sample, reading->header);
     if (line->is_remark && line->width != header->width) {
-        return header_form != FORM_NAMES && line->filled > 1 && !line->is_spaced;
+        return evidence.form != FORM_NAMES && line->filled > 1 && !line->is_spaced;
     }
-    if (header_form != FORM_NAMES) {
+    if (evidence.form != FORM_NAMES) {
         /* The header could be a row, so only plain text that stands apart is no header of it. */
         return line->width > 1 || !line->is_phrase || !is_apart || header->is_spaced;
     }
@@ -118,19 +120,23 @@ static bool may_be_header(const CsvReading *reading, size_t index, LineForm head
     if (line->filled >= header->filled) {
         return !is_prose(line, header) || !(is_apart || line->is_remark);
     }
-    return !is_prose(line, header) && !line->is_labelled && !line[1].follows_blank;
+    /* A blank line may as well follow a short header, if the first row has a word for a number. */
+    bool may_head_rows =
+        evidence.rests_on_one_word && line->is_wordy && index + 1 == reading->header;
+    return !is_prose(line, header) && !line->is_labelled &&
+           (!line[1].follows_blank || may_head_rows);
 }
 
 /* Whether the header is no row, and each line above it can only be a title. */
 static bool is_only_start(const CsvReading *reading) {
-    LineForm form = judge_header(reading).form;
+    HeaderEvidence evidence = judge_header(reading);
     for (size_t i = 0; i < reading->header; i++) {
         const RecordShape *line = &reading->sample->records[i];
-        if ((i > 0 && may_be_row(line, line - 1)) || may_be_header(reading, i, form)) {
+        if ((i > 0 && may_be_row(line, line - 1)) || may_be_header(reading, i, evidence)) {
             return false;
         }
     }
-    return form != FORM_ROW;
+    return evidence.form != FORM_ROW && !(evidence.is_odd && reading->header > 0);
 }
 
 /* A line below the header that could be the real header, or the end of it. 0 if there is none. */
@@ -175,6 +181,35 @@ static bool accounts_for_all(const CsvReading *reading) {
     return reading->misfits == 0 && is_only_start(reading) && find_later_header(reading) == 0;
 }
 
+/* The first of the records from `first` on whose values reach furthest. */
+static size_t find_widest(const CsvSample *sample, size_t first) {
+    size_t widest = first;
+    for (size_t i = first + 1; i < sample->count; i++) {
+        if (sample->records[i].extent > sample->records[widest].extent) {
+            widest = i;
+        }
+    }
+    return widest;
+}
+
+/* Whether a record from `first` on has several fields. */
+static bool has_columns(const CsvSample *sample, size_t first) {
+    bool is_split = false;
+    for (size_t i = first; i < sample->count; i++) {
+        is_split |= sample->records[i].width > 1;
+    }
+    return is_split;
+}
+
+/* Whether the line, the widest, could head rows that are mostly shorter, below a title or two. */
+static bool may_head_short_rows(const CsvSample *sample, size_t index) {
+    bool follows_list = false;
+    for (size_t i = 1; i < index; i++) {
+        follows_list |= may_be_row(&sample->records[i], &sample->records[i - 1]);
+    }
+    return has_columns(sample, index + 1) && !follows_list && !sample->records[index].is_spaced;
+}
+
 /*
  * The reading under one separator: the header is the first line with the fields of the rows below
  * it, unless that line can only be a title.
@@ -197,20 +232,32 @@ static CsvReading find_header(const CsvSample *sample) {
     }
     /* Rows that have the first line's fields belong to it, though most may be ragged. */
     bool top_has_rows = top.rows > 0 && header_of(&top)->filled > 1;
-    return top_has_rows && judge_header(&found).form == FORM_ROW ? top : found;
+    if (top_has_rows && judge_header(&found).form == FORM_ROW) {
+        found = top;
+    }
+    size_t widest = find_widest(sample, 0);
+    bool is_prose_above =
+        found.header < widest && is_prose(header_of(&found), &sample->records[widest]);
+    if ((!is_found || is_prose_above) && may_head_short_rows(sample, widest)) {
+        return reading_of(sample, widest);
+    }
+    return found;
 }
 
 /* With given names there is no header to fit, so the rows must fit the names, or each other. */
 static CsvReading reading_of_rows(const CsvSample *sample, const CsvHints *hints) {
     size_t first_row = MIN(hints->header_is_given ? 1 : 0, sample->count - 1);
     size_t width = hints->width > 0 ? hints->width : sample->records[first_row].width;
+    if (sample->allows_short_rows && hints->width == 0) {
+        width = MAX(width, sample->records[find_widest(sample, first_row)].extent);
+    }
     CsvReading reading = {sample, 0, width, 0, 0};
     size_t longer = 0;
     for (size_t i = first_row; i < sample->count; i++) {
         const RecordShape *row = &sample->records[i];
         bool ends_blank = row->width == width + 1 && row->extent <= width;
         longer += ends_blank;
-        reading.rows += row->width == width || ends_blank;
+        reading.rows += csv_sample_fits(sample, row, width) || ends_blank;
     }
     reading.misfits = sample->count - first_row - reading.rows;
     reading.row_width += longer * 2 > reading.rows;
@@ -244,24 +291,61 @@ static void suggest_top(const CsvReading *top, const CsvSample *list, GString *o
     }
 }
 
+/* Lists the options that make the widest line above the header the header of shorter rows. */
+static void suggest_short_rows(const CsvReading *reading, GString *options) {
+    const CsvSample *sample = reading->sample;
+    size_t widest = find_widest(sample, 0);
+    if (widest <= reading->header && reading_of(sample, widest).misfits > 0) {
+        g_autofree char *option =
+            g_strdup_printf("--header-line %" PRIu64 " --short-rows", sample->records[widest].line);
+        remedy_add_option(options, option);
+    }
+}
+
 /* Lists the options that make `first` the first row of a table without a header. */
 static void suggest_no_header(const CsvReading *first, GString *options) {
+    bool follows_comments = !header_of(first)->is_remark;
+    for (size_t i = 0; i < first->header; i++) {
+        follows_comments &= first->sample->records[i].is_remark;
+    }
+    if (first->header == 0 || follows_comments) {
+        remedy_add_option(options,
+                          first->header == 0 ? "--no-header" : "--no-header --comment '#'");
+        return;
+    }
     g_autofree char *option =
-        first->header == 0
-            ? g_strdup("--no-header")
-            : g_strdup_printf("--no-header --header-line %" PRIu64, header_of(first)[-1].line);
+        g_strdup_printf("--no-header --header-line %" PRIu64, header_of(first)[-1].line);
     remedy_add_option(options, option);
+}
+
+/* The same for a line above the header that has figures, and may be a row with fewer fields. */
+static void suggest_short_first_row(const CsvReading *reading, GString *options) {
+    const RecordShape *records = reading->sample->records;
+    size_t index = 0;
+    while (index < reading->header && records[index].is_remark) {
+        index++;
+    }
+    const RecordShape *line = &records[index];
+    if (index < reading->header && !line->is_wordy && line->width > 1 &&
+        line->width < reading->row_width) {
+        CsvReading first = reading_of(reading->sample, index);
+        suggest_no_header(&first, options);
+        g_string_append(options, " --short-rows");
+    }
 }
 
 static bool refuse_headers(const CsvReading *upper, const CsvReading *lower, const CsvSample *list,
                            Error *error) {
     g_autoptr(GString) options = g_string_new(NULL);
     suggest_top(upper, list, options);
-    if (upper->misfits > 0 && (lower->header == 1 || judge_header(lower).form != FORM_NAMES)) {
-        suggest_no_header(lower, options);
-    } else if (upper->misfits == 0 &&
-               (judge_header(upper).form == FORM_ROW || lacks_names(upper))) {
+    suggest_short_rows(lower, options);
+    HeaderEvidence evidence = judge_header(lower);
+    if (upper->misfits == 0 && (judge_header(upper).form == FORM_ROW || lacks_names(upper))) {
         suggest_no_header(upper, options);
+    }
+    if (upper->misfits > 0 &&
+        (lower->header == 1 || evidence.form != FORM_NAMES || evidence.is_odd)) {
+        suggest_no_header(lower, options);
     }
     const char *remedy = options->len > 0 ? "use" : "keep to one table in a file, or use";
     uint64_t line = header_of(lower)->line;
@@ -282,7 +366,9 @@ static bool refuse_row_as_header(const CsvReading *reading, const CsvSample *lis
     } else {
         CsvReading top = reading_of(reading->sample, 0);
         suggest_top(&top, list, options);
+        suggest_short_first_row(reading, options);
     }
+    suggest_short_rows(reading, options);
     suggest_no_header(reading, options);
     error_set(error, EINVAL,
               "this looks like a row, not a header; use widefs import %s or --header-line %" PRIu64
@@ -341,7 +427,15 @@ static bool is_rival(const CsvReading *other, const CsvReading *best, const CsvH
     if (line == header_of(best)->line) {
         /* A ragged line here and there is no reason to prefer another separator. */
         bool fits_nearly = other->rows > other->misfits && other->misfits <= 1 + other->rows / 10;
-        return fits_nearly || !fits_better(best, other);
+        bool may_have_short_rows = other->rows > 0 && other->row_width > best->row_width;
+        return fits_nearly || may_have_short_rows || !fits_better(best, other);
+    }
+    /* If most rows are short, a separator inside their values may seem to fit better. */
+    bool heads_short_rows = line < header_of(best)->line &&
+                            may_head_short_rows(other->sample, other->header) &&
+                            is_only_start(other);
+    if (heads_short_rows && !accounts_for_all(best)) {
+        return true;
     }
     return other->misfits == 0 && (line < header_of(best)->line || accounts_for_all(other));
 }
@@ -369,6 +463,9 @@ static size_t read_samples(const Line *lines, size_t count, bool is_whole_file,
             samples[made++] =
                 csv_sample_read(lines, count, is_whole_file, dialect, hints->comment, arena);
         }
+    }
+    for (size_t i = 0; i < made; i++) {
+        samples[i].allows_short_rows = hints->allows_short_rows;
     }
     return made;
 }
@@ -407,6 +504,9 @@ static size_t list_readings(const CsvSample *samples, size_t count, const CsvHin
                                                       : find_header(&samples[i]);
         bool makes_columns = hints->names_are_given ? reading.row_width > 1 && reading.rows > 0
                                                     : header_of(&reading)->width > 1;
+        /* Short rows fit any separator, so it must be seen in one. */
+        size_t first_row = hints->names_are_given ? 0 : reading.header + 1;
+        makes_columns &= !hints->allows_short_rows || has_columns(&samples[i], first_row);
         if (makes_columns || i == 0) {
             readings[listed] = reading;
         }
@@ -418,7 +518,10 @@ static size_t list_readings(const CsvSample *samples, size_t count, const CsvHin
 static CsvLayout layout_of(const CsvReading *reading, const CsvHints *hints) {
     const CsvSample *sample = reading->sample;
     const RecordShape *header = header_of(reading);
-    CsvLayout layout = {sample->dialect, header->line, reading->row_width, false, false};
+    CsvLayout layout = {.dialect = sample->dialect,
+                        .first_line = header->line,
+                        .row_width = reading->row_width,
+                        .widest_row = sample->records[find_widest(sample, 0)].extent};
     for (size_t i = 0; i < reading->header && !header->is_remark; i++) {
         layout.follows_remarks |= sample->records[i].is_remark;
     }

@@ -18,7 +18,8 @@ typedef struct {
     const char *comment;   /* or NULL */
     bool header_is_given;  /* the header is the first line */
     bool names_are_given;  /* by --columns or --no-header */
-    size_t width;          /* how many names, or 0 if that is not known */
+    bool allows_short_rows;
+    size_t width; /* how many names, or 0 if that is not known */
 } CsvHints;
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
     uint64_t first_line; /* where the table starts; the lines above are titles */
     /* The fields in a row, counting blank ones at its end. If 0, the first row decides. */
     size_t row_width;
+    size_t widest_row;    /* of the first lines */
     bool follows_remarks; /* a title starts with '#', so a row that does may be a comment */
     /* The escape was found and not given, and so far it has stood only before quotes. */
     bool escapes_only_quotes;

@@ -29,7 +29,8 @@ void csv_quotes_see(CsvQuotes *quotes, const CsvRecord *record) {
     }
     if (!record->spans_lines) {
         quotes->are_needed = quotes_a_separator(record, quotes->dialect.separator);
-    } else if (!csv_text_fits(record->whole.text, csv_dialect_unquoted(quotes->dialect),
+    } else if (!quotes->allows_short_rows &&
+               !csv_text_fits(record->whole.text, csv_dialect_unquoted(quotes->dialect),
                               record->count)) {
         quotes->are_needed = true;
     } else if (quotes->joining_line == 0) {

@@ -6,10 +6,11 @@
 
 #include "fs/format/csv_fields.h"
 
-/* Initialize `dialect` and `is_given`. Each *_line is the first such line's number, or 0. */
+/* Initialize the first three members. Each *_line is the first such line's number, or 0. */
 typedef struct {
     CsvDialect dialect;
-    bool is_given; /* the user gave --quote */
+    bool allows_short_rows; /* so any line inside quotes could be a row */
+    bool is_given;          /* the user gave --quote */
 
     bool are_needed; /* without quoting, some record would have the wrong width */
     bool are_meant;  /* the file shows that its writer knew of quoting */

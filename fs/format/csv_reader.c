@@ -155,17 +155,17 @@ static bool read_separator_line(CsvHints *hints, Bytes line) {
 static bool take_leading_line(CsvReader *reader, Line line, Error *error) {
     const ReadOptions *options = &reader->reading->options;
     bool is_blank = text_trim(line.text).size == 0;
-    bool is_comment = text_is_comment(line.text, options->comment);
-    if (line.number == options->header_line && (is_blank || is_comment)) {
-        error_set(error, EINVAL, "the line is %s; give the header's line in --header-line",
-                  is_blank ? "blank" : "a comment");
+    bool is_header = line.number == options->header_line;
+    bool is_comment = !is_header && text_is_comment(line.text, options->comment);
+    if (is_header && is_blank) {
+        error_set(error, EINVAL, "the line is blank; give the header's line in --header-line");
         return line_blame(line.number, error);
     }
     if (is_blank || is_comment) {
         return true;
     }
-    bool names_separator = !reader->has_seen_text && line.number != options->header_line &&
-                           read_separator_line(&reader->hints, line.text);
+    bool names_separator =
+        !reader->has_seen_text && !is_header && read_separator_line(&reader->hints, line.text);
     reader->has_seen_text = true;
     if (names_separator || line.number < options->header_line) {
         reader->reading->notices.titles++;
@@ -194,6 +194,7 @@ CsvReader *csv_reader_new(Reading *reading, CsvDialect dialect) {
         .comment = options->comment,
         .header_is_given = options->header_line > 0,
         .names_are_given = options->columns != NULL || options->no_header,
+        .allows_short_rows = options->short_rows,
         .width = options->columns != NULL ? g_strv_length((char **)options->columns) : 0,
     };
     reader->footer = (Footer){.size = options->skip_footer,

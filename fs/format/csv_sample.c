@@ -15,15 +15,78 @@ enum {
     LAST_YEAR = 2199,
 };
 
-/* What programs write where a number is missing. A spreadsheet's errors start with '#'. */
+static bool is_word(Bytes text, const char *word) {
+    return text.size == strlen(word) &&
+           g_ascii_strncasecmp((const char *)text.data, word, text.size) == 0;
+}
+
+/* What people and programs write for a missing number. A spreadsheet's errors start with '#'. */
 static bool stands_for_no_number(Bytes text) {
-    static const char *const words[] = {"-", "?", "inf", "Inf", "Infinity"};
+    static const char *const words[] = {
+        "-",
+        "--",
+        "---",
+        "–",
+        "—",
+        ".",
+        "..",
+        "...",
+        "?",
+        "??",
+        "???",
+        "*",
+        "inf",
+        "-inf",
+        "infinity",
+        "-infinity",
+        "<na>",
+        "n.a.",
+        "n.d.",
+        "nil",
+        "none",
+        "(none)",
+        "(null)",
+        "missing",
+        "pending",
+        "tba",
+        "tbc",
+        "tbd",
+        "unavailable",
+        "undefined",
+        "unknown",
+        "withheld",
+        "no data",
+        "not applicable",
+        "not available",
+        "not known",
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
-        if (text_is(text, words[i])) {
+        if (is_word(text, words[i])) {
             return true;
         }
     }
     return is_null_marker(text) || (text.data[0] == '#' && text.data[text.size - 1] == '!');
+}
+
+/* Leaves out a sign or a currency before a number, as in "<5" or "€5". */
+static Bytes without_sign(Bytes text) {
+    static const char *const signs[] = {"+", "-", "<", ">", "~", "(", "$", "€", "£", "¥"};
+    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
+        Bytes sign = bytes_of_text(signs[i]);
+        if (text.size > sign.size && bytes_start_with(text, sign)) {
+            return bytes_skip(text, sign.size);
+        }
+    }
+    return text;
+}
+
+/* As "1,5" or "1,234.50". */
+static bool is_number_with_comma(Bytes text) {
+    bool is_number = g_ascii_isdigit(text.data[0]) && text_contains(text, ',');
+    for (size_t i = 0; i < text.size; i++) {
+        is_number &= g_ascii_isdigit(text.data[i]) || text.data[i] == ',' || text.data[i] == '.';
+    }
+    return is_number;
 }
 
 static FieldKind kind_of(Bytes text) {
@@ -38,16 +101,11 @@ static FieldKind kind_of(Bytes text) {
     if (text.size == 4 && count_parse(text, LAST_YEAR, &year) && year >= FIRST_YEAR) {
         return FIELD_YEAR;
     }
-    if (number_parse(text, &number)) {
+    Bytes digits = without_sign(text);
+    if (number_parse(text, &number) || is_number_with_comma(digits)) {
         return FIELD_NUMBER;
     }
-    size_t digit = text.size > 1 && text_contains(bytes_of_text("+-$"), (char)text.data[0]);
-    return g_ascii_isdigit(text.data[digit]) ? FIELD_FIGURE : FIELD_WORDS;
-}
-
-static bool is_word(Bytes text, const char *word) {
-    return text.size == strlen(word) &&
-           g_ascii_strncasecmp((const char *)text.data, word, text.size) == 0;
+    return g_ascii_isdigit(digits.data[0]) ? FIELD_FIGURE : FIELD_WORDS;
 }
 
 static bool is_address(Bytes text) {
@@ -76,7 +134,8 @@ static size_t count_numbers(Bytes text) {
 
 static FieldShape shape_of_field(Bytes text) {
     FieldShape shape = {.kind = kind_of(text), .is_code = true};
-    if (is_word(text, "true") || is_word(text, "false")) {
+    if (is_word(text, "true") || is_word(text, "false") || is_word(text, "yes") ||
+        is_word(text, "no")) {
         shape.pattern = 1;
         return shape;
     }
@@ -88,6 +147,8 @@ static FieldShape shape_of_field(Bytes text) {
         shape.kind = FIELD_FIGURE;
     }
     shape.is_code = numbers > 0;
+    shape.has_numbers = numbers > 1;
+    shape.is_lower_case = text.size > 0 && g_ascii_islower(text.data[0]);
     uint8_t previous = 0;
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
@@ -233,7 +294,8 @@ static void read_broken_record(CsvDialect dialect, const Line *lines, size_t cou
 
 CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, CsvDialect dialect,
                           const char *comment, Arena *arena) {
-    CsvSample sample = {dialect, arena_take(arena, count * sizeof(RecordShape)), 0, false};
+    CsvSample sample = {.dialect = dialect,
+                        .records = arena_take(arena, count * sizeof(RecordShape))};
     for (size_t i = 0; i < count; i++) {
         sample.has_lone_backslash |= csv_text_has_lone_backslash(lines[i].text);
     }
@@ -241,7 +303,7 @@ CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, C
     bool met_unclosed_quote = false;
     size_t next = 0;
     while (next < count) {
-        if (text_is_comment(lines[next].text, comment)) {
+        if (next > 0 && text_is_comment(lines[next].text, comment)) {
             next++;
             continue;
         }

@@ -9,7 +9,7 @@
 
 typedef enum {
     FIELD_BLANK,
-    FIELD_MISSING, /* a marker such as NA */
+    FIELD_MISSING, /* a marker such as NA or "unknown" */
     FIELD_YEAR,
     FIELD_NUMBER, /* a number that is not a year */
     FIELD_FIGURE, /* starts as a number does, as a date or "12 kg" */
@@ -21,7 +21,9 @@ typedef struct {
     FieldKind kind;
     /* A hash of the text with its digits left out, which u1 and u20 share, or A1 and B7. */
     uint32_t pattern;
-    bool is_code; /* has digits or is an address, so one match is evidence */
+    bool is_code;       /* has digits or is an address, so one match is evidence */
+    bool has_numbers;   /* several, as a line of a log has */
+    bool is_lower_case; /* its first letter is */
 } FieldShape;
 
 /* A record that has values. */
@@ -55,11 +57,12 @@ typedef struct {
     RecordShape *records;
     size_t count;
     bool has_lone_backslash;
+    bool allows_short_rows;
 } CsvSample;
 
 /*
- * Leaves out lines that start with `comment`, which may be NULL. `is_whole_file` says that no lines
- * follow. The result lives in the arena.
+ * Leaves out later lines that start with `comment`, which may be NULL. `is_whole_file` says that no
+ * lines follow. The result lives in the arena.
  */
 CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, CsvDialect dialect,
                           const char *comment, Arena *arena);
@@ -72,6 +75,12 @@ bool csv_text_has_lone_backslash(Bytes text);
 
 /* As a note has: "Source: shop". */
 bool csv_text_has_label(Bytes text);
+
+/* Whether the record has the fields of a row in a table of this width. */
+static inline bool csv_sample_fits(const CsvSample *sample, const RecordShape *record,
+                                   size_t width) {
+    return record->width == width || (sample->allows_short_rows && record->width < width);
+}
 
 static inline FieldShape record_shape_field(const RecordShape *record, size_t index) {
     return index < record->judged ? record->fields[index] : (FieldShape){.kind = FIELD_BLANK};

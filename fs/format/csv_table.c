@@ -50,6 +50,7 @@ CsvTable *csv_table_new(Reading *reading, const CsvLayout *layout) {
     table->literal_parser = new_parser(table, csv_dialect_unquoted(layout->dialect));
     table->quotes.dialect = layout->dialect;
     table->quotes.is_given = reading->options.quote != NULL;
+    table->quotes.allows_short_rows = reading->options.short_rows;
     return table;
 }
 
@@ -173,6 +174,15 @@ static bool may_set_row_width(const CsvTable *table, const CsvRecord *row) {
            row->extent <= table->named_width;
 }
 
+/* Whether the record has as many fields as a row must. A comment never passes for a short row. */
+static bool has_row_width(const CsvTable *table, const CsvRecord *record) {
+    if (record->count == row_width(table)) {
+        return true;
+    }
+    bool may_be_comment = record->count == 1 && text_is_comment(record->whole.text, "#");
+    return table->reading->options.short_rows && record->count <= table->width && !may_be_comment;
+}
+
 /* Whether the record is a note below the table, such as "Source: shop" after a blank line. */
 static bool is_note(const CsvTable *table, const CsvRecord *record) {
     return table->follows_blank && table->reading->fault.rows_precede && table->named_width > 1 &&
@@ -182,6 +192,14 @@ static bool is_note(const CsvTable *table, const CsvRecord *record) {
 static bool is_total(Bytes key) {
     return key.size > 0 && (key.data[0] == 'T' || key.data[0] == 'G') &&
            (text_is(key, "Total") || text_is(key, "TOTAL") || text_is(key, "Grand Total"));
+}
+
+/* A header that starts with '#' must be named, or the first row would take its place. */
+static void suggest_comment(const CsvTable *table, GString *options) {
+    remedy_add_option(options, "--comment '#'");
+    if (text_is_comment(table->header_text, "#")) {
+        g_string_append_printf(options, " --header-line %" PRIu64, table->header_line);
+    }
 }
 
 static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error) {
@@ -209,10 +227,19 @@ static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error
         if (!lacks_name) {
             csv_quotes_suggest(&table->quotes, record->whole.text, row_width(table), options);
         }
-        if (text_is_comment(record->whole.text, "#") && given->comment == NULL) {
-            remedy_add_option(options, "--comment '#'");
+        bool may_be_comment = text_is_comment(record->whole.text, "#") && given->comment == NULL;
+        if (may_be_comment) {
+            suggest_comment(table, options);
         } else if (table->width == 1 || (record->count == 1 && !follows_rows && !given->columns)) {
             remedy_add_option(options, "--separator none");
+        }
+        /* Without a header, it may be the first row that is short. */
+        bool is_longer =
+            record->extent > table->width && record->extent <= table->layout.widest_row;
+        bool has_short_row = record->count < table->width || (given->no_header && is_longer);
+        if (has_short_row && !given->short_rows && !(may_be_comment && record->count == 1) &&
+            fault.kind != FAULT_NOTE) {
+            remedy_add_option(options, "--short-rows");
         }
         if (table->header_line > 0 && record->count > table->width) {
             other_header =
@@ -331,7 +358,7 @@ static bool take_row(CsvTable *table, const CsvRecord *record, Error *error) {
         fault = (Fault){.kind = FAULT_FINAL, .reason = fault.reason};
         return reading_reject(table->reading, record->whole, &fault, error);
     }
-    if (record->count != row_width(table) || record->extent > table->width) {
+    if (!has_row_width(table, record) || record->extent > table->width) {
         return reject_ragged(table, record, error);
     }
     if (repeats_header(table, record->whole.text)) {
@@ -429,7 +456,8 @@ static bool take_broken(CsvTable *table, const CsvRecord *broken, Error *error) 
         csv_parser_abandon(table->literal_parser);
         return reject_quotes(table, line, false, error);
     }
-    bool sets_width = table->width == 0 || may_set_row_width(table, &record);
+    bool sets_width =
+        table->width == 0 || may_set_row_width(table, &record) || has_row_width(table, &record);
     size_t width = sets_width ? record.count : row_width(table);
     if (!csv_quotes_may_be_text(&table->quotes, line.text, width)) {
         return reject_quotes(table, line, false, error);
@@ -441,8 +469,9 @@ static bool take_broken(CsvTable *table, const CsvRecord *broken, Error *error) 
 }
 
 static bool parse_line(CsvTable *table, Line line, Error *error) {
-    if (!csv_parser_is_open(table->parser) &&
-        text_is_comment(line.text, table->reading->options.comment)) {
+    const ReadOptions *options = &table->reading->options;
+    if (!csv_parser_is_open(table->parser) && text_is_comment(line.text, options->comment) &&
+        line.number != options->header_line) {
         return true;
     }
     if (table->layout.escapes_only_quotes && csv_text_has_lone_backslash(line.text)) {

@@ -30,7 +30,7 @@ static bool names_json(const ReadOptions *options) {
 static bool has_csv_options(const ReadOptions *options) {
     return options->columns != NULL || options->no_header || options->header_line > 0 ||
            options->separator != NULL || options->quote != NULL || options->escape != NULL ||
-           options->comment != NULL || options->skip_footer > 0;
+           options->comment != NULL || options->skip_footer > 0 || options->short_rows;
 }
 
 /* Refuses known binary formats by name. An error about some stray byte would hide the cause. */

@@ -37,6 +37,7 @@ typedef struct {
     bool no_header;             /* the same, with the names column1, column2 and so on */
     uint64_t header_line;       /* with either of those, the header that they replace */
     uint64_t skip_footer;
+    bool short_rows; /* a line may leave out its last fields */
     const char *separator;
     const char *quote;
     const char *escape;

@@ -71,11 +71,19 @@ test_a_cut_or_damaged_compressed_file_changes_nothing() {
 }
 
 test_a_sound_compressed_file_is_not_called_damaged() {
-    many_rows 30000 | gzip | dd bs=64k iflag=fullblock conv=sync status=none >padded
-    widefs import "$T" padded
+    local tool
+    for tool in gzip bzip2 xz zstd; do
+        many_rows 30000 | "$tool" -1 | dd bs=1M iflag=fullblock conv=sync status=none >"in.$tool"
+    done
+    for tool in gzip bzip2 xz; do
+        widefs import "$T$tool" "in.$tool"
+        assert_lines "$T$tool/.count" 30000
+        echo more >>"in.$tool"
+        assert_status 1 'damaged or cut short' widefs import "$T" "in.$tool"
+    done
+    assert_status 1 'zeros follow the zstd data.* zstd -dc$' widefs import "$T" in.zstd
+    { zstd -dc <in.zstd 2>/dev/null || true; } | widefs import "$T" -
     assert_lines "$T/.count" 30001
-    echo more >>padded
-    assert_status 1 'damaged or cut short' widefs import "$T" padded
     many_rows 30001 | zstd --long=31 >wide
     assert_status 1 'window of over 128 MiB.*zstd -dc --long=31$' widefs import "$T" wide
     zstd -dc --long=31 <wide | widefs import "$T" -
@@ -91,6 +99,8 @@ test_plain_gives_back_odd_headers() {
         widefs import "$T$file" "$file"
         cmp "$T$file/.plain.csv" "$file"
     done
+    widefs update "${T}wide" --rename d:c7=d:seven
+    sed s/,c7,/,seven,/ wide | cmp - "${T}wide/.plain.csv"
     # A header alone names only a table that has no rows, and only until it gets some.
     widefs import "${T}unnamed" bare
     cmp "${T}unnamed/.plain.csv" unnamed
@@ -118,6 +128,13 @@ test_the_command_passes_each_option_on() {
         --skip-footer 1 --rename 3=n --rename column2=n --fix-names --drop 4 --key column1,n_3
     assert_lines "$T/a|b,1/.row.json" '{"key":"a|b,1","d:column1":"a|b","d:n":"x|y","d:n_3":"1"}'
     assert_status 2 'give --quote one' widefs import "$T" in.txt --quote word
+}
+
+test_short_rows_are_kept_on_request() {
+    printf '%s\n' series,created,eol buzz,1993-08-16,1997-06-05 sid,1993-08-16 next >in.csv
+    assert_status 1 'line 3: 2 fields.* --short-rows' widefs import "${T}2" in.csv
+    widefs import "${T}2" in.csv --short-rows
+    assert_lines "${T}2/.plain.csv" series,created,eol buzz,1993-08-16,1997-06-05 next,, sid,1993-08-16,
 }
 
 test_a_bad_file_is_refused_with_its_line() {

@@ -40,8 +40,10 @@ typedef enum {
     TRAP_LIST_ABOVE,
     TRAP_SHORT_HEADER, /* and a blank line below it */
     TRAP_HEADERLESS_WORDS,
-    TRAP_HEADERLESS_ID, /* the first key is "id" */
-    TRAP_TOTAL,         /* the last key is "Total" */
+    TRAP_HEADERLESS_ID,  /* the first key is "id" */
+    TRAP_TOTAL,          /* the last key is "Total" */
+    TRAP_SHORT_ROWS,     /* rows leave out their last fields if those are empty */
+    TRAP_UNKNOWN_NUMBER, /* a header of one name, and a first row with a word for a number */
     TRAP_COUNT,
 } Trap;
 
@@ -153,11 +155,15 @@ static void fill_column(Sheet *sheet, size_t column, int style) {
         /* Figures would give the trap away. */
         kind = VALUES_WORDS;
     }
+    if (column == 1 && sheet->trap == TRAP_UNKNOWN_NUMBER) {
+        kind = VALUES_INTEGERS;
+    }
     if (column == 1 && !sheet->has_header) {
         kind = sheet->trap == TRAP_HEADERLESS_WORDS ? VALUES_WORDS : VALUES_INTEGERS;
     }
-    bool is_named = sheet->has_header && sheet->trap != TRAP_SHORT_HEADER &&
-                    (column == 0 || sheet->trap != TRAP_UNNAMED_COLUMNS);
+    bool names_only_key = sheet->trap == TRAP_UNNAMED_COLUMNS || sheet->trap == TRAP_UNKNOWN_NUMBER;
+    bool is_named =
+        sheet->has_header && sheet->trap != TRAP_SHORT_HEADER && (column == 0 || !names_only_key);
     sheet->names[column] = is_named ? make_name(sheet, column, style, kind)
                                     : keep(sheet, g_strdup_printf("column%zu", column + 1));
     /* With its last column empty, a table would have the fields of a short header. */
@@ -190,7 +196,12 @@ static void write_field(Sheet *sheet, const char *value) {
 }
 
 static void write_line(Sheet *sheet, const char *const *values, bool ends_in_separator) {
-    for (size_t i = 0; i < sheet->width; i++) {
+    size_t width = sheet->width;
+    while (sheet->trap == TRAP_SHORT_ROWS && values[width - 1] != NULL &&
+           values[width - 1][0] == '\0') {
+        width--;
+    }
+    for (size_t i = 0; i < width; i++) {
         g_string_append(sheet->text,
                         i > 0 || sheet->starts_in_second_column ? sheet->separator : "");
         write_field(sheet, values[i] != NULL ? values[i] : "");
@@ -245,6 +256,7 @@ static void write_list(Sheet *sheet) {
 static void write_top(Sheet *sheet) {
     switch (sheet->trap) {
     case TRAP_UNNAMED_COLUMNS:
+    case TRAP_UNKNOWN_NUMBER:
         write_line(sheet, (const char *[MOST_COLUMNS]){sheet->names[0]}, false);
         g_string_append(sheet->text, chance(sheet, 30) ? sheet->line_end : "");
         return;
@@ -272,7 +284,8 @@ static void write_sheet(Sheet *sheet) {
     for (size_t row = 0; row < sheet->height; row++) {
         write_line(sheet, sheet->cells[row], sheet->rows_end_in_separator);
     }
-    if (sheet->width > 2 && sheet->height > 2 && chance(sheet, 1)) {
+    if (sheet->width > 2 && sheet->height > 2 && chance(sheet, 1) &&
+        sheet->trap != TRAP_SHORT_ROWS) {
         g_string_append_printf(sheet->text, "%sSource: shop%s", sheet->line_end, sheet->line_end);
     }
     if (chance(sheet, 10)) {
@@ -334,11 +347,13 @@ static bool apply_suggestion(char **words, ReadOptions *options) {
         {"--header-line", NULL, &options->header_line},
         {"--skip-footer", NULL, &options->skip_footer},
     };
+    static const char *const flags[] = {"--no-header", "--fix-names", "--short-rows", NULL};
     bool applied = false;
     for (size_t i = 0; words[i] != NULL; i++) {
         options->no_header |= strcmp(words[i], "--no-header") == 0;
         options->fix_names |= strcmp(words[i], "--fix-names") == 0;
-        applied |= strcmp(words[i], "--no-header") == 0 || strcmp(words[i], "--fix-names") == 0;
+        options->short_rows |= strcmp(words[i], "--short-rows") == 0;
+        applied |= g_strv_contains(flags, words[i]);
         for (size_t j = 0; j < G_N_ELEMENTS(known); j++) {
             if (strcmp(words[i], known[j].name) != 0) {
                 continue;
@@ -383,6 +398,18 @@ static int follow_advice(Bytes file, ReadOptions options, const GString *table, 
     return -1;
 }
 
+/* Empties the last cells of the first row, and of a few or most of those before the last. */
+static void shorten_rows(Sheet *sheet) {
+    int percent = below(sheet, 100);
+    for (size_t row = 0; row + 1 < sheet->height; row++) {
+        size_t kept = 1 + (size_t)below(sheet, sheet->width - 1);
+        bool is_short = row == 0 || chance(sheet, percent);
+        for (size_t column = kept; is_short && column < sheet->width; column++) {
+            sheet->cells[row][column] = "";
+        }
+    }
+}
+
 /* Returns the number of refusals, and sets the table's width. */
 static int try_table(guint32 seed, Trap trap, size_t *width) {
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -407,6 +434,11 @@ static int try_table(guint32 seed, Trap trap, size_t *width) {
         sheet.cells[0][0] = "id";
     } else if (trap == TRAP_TOTAL) {
         sheet.cells[sheet.height - 1][0] = "Total";
+    } else if (trap == TRAP_UNKNOWN_NUMBER) {
+        static const char *const words[] = {"unknown", "Unknown", "TBD", "n.a.", "--", "<5"};
+        sheet.cells[0][1] = PICK(&sheet, words);
+    } else if (trap == TRAP_SHORT_ROWS) {
+        shorten_rows(&sheet);
     }
     write_sheet(&sheet);
     g_autoptr(GString) file = encode(&sheet);

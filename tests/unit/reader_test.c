@@ -92,7 +92,7 @@ static void faults_are_refused_with_their_line(G_GNUC_UNUSED void **state) {
         {"name,age\nal,1,x\nbo,2,y\n",
          "line 2: 3 fields, but the header on line 1 has 2" MEND "--no-header --header-line 1"},
         {"Name,City\nal\nbo\n",
-         "line 2: 1 field, but the header on line 1 has 2" MEND "--separator none"},
+         "line 2: 1 field, but the header on line 1 has 2" MEND "--separator none or --short-rows"},
         {"Name\nal\nbo\nCy,Jr\n", "line 4: 2 fields, but the header on line 1 has 1" MEND
                                   "--separator none or " LAST_IS_BAD},
         {"name,price,note\nLee, Jo,5,\nRay,6,\n",
@@ -155,6 +155,9 @@ static void files_with_one_reading_are_read_so(G_GNUC_UNUSED void **state) {
           "host d:value=x;a d:value=1;b d:value=2;c d:value=3;");
     check(CSV(), "Name,Land,Age\nal,FR,old\nbo,IT,3\ncy,FR,4\n",
           "al d:Age=old d:Land=FR;bo d:Age=3 d:Land=IT;cy d:Age=4 d:Land=FR;");
+    check(CSV(), "Name,Age\nal,unknown\nbo,3\n", "al d:Age=unknown;bo d:Age=3;");
+    check(CSV(), "Poll\nLand,Yes,No,Unknown\nFR,1,2,3\n", "FR d:No=2 d:Unknown=3 d:Yes=1;");
+    check(CSV(), "Land,2030Q1,2030Q2\nFR,1,2\n", "FR d:2030Q1=1 d:2030Q2=2;");
     check(CSV(), "Name,Age\nal,NA\nbo,3\n", "al d:Age=NA;bo d:Age=3;");
     check(CSV(), "id,a\nr,\"x\ny,z\"\ns,\"1,2\"\n", "r d:a=x\ny,z;s d:a=1,2;");
     check(CSV(), "key,d:a\nr,\"x\ny,z\"\n", "r d:a=x\ny,z;");
@@ -196,6 +199,17 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
         {"bolt,1999\nnut,15\n", NO_HEADER(2)},
         {"A1,bolt\nB7,nut\n", NO_HEADER(2)},
         {"al,NA\nbo,3\n", NO_HEADER(2)},
+        {"al,unknown\nbo,3\n", NO_HEADER(2)},
+        {"Oslo;1,5\nRome;2\n", NO_HEADER(2)},
+        {"Oslo,\"1,234\"\nRome,999\n", NO_HEADER(2)},
+        {"bolt,€5\nnut,€12.50\n", NO_HEADER(2)},
+        {"bolt,5%\nnut,12\n", NO_HEADER(2)},
+        {"al,2024-01-31\n", NO_HEADER(2)},
+        {"al,yes\nbo,no\n", NO_HEADER(2)},
+        {"Jan 5 10:00 up,al\nJan 5 10:07 down again,bo\n", NO_HEADER(2)},
+        {",Sid,1993-08-16\nx,Rex,1996-06-17\n", NO_HEADER(3)},
+        {"People\nAl,retired\nBo,3\n", HEADER_OR(AS_LIST " or --no-header --header-line 1", 2)},
+        {"Name,Town\n\nal,Oslo,retired\nbo,Rome,3\n", HEADER_OR("--no-header --header-line 1", 3)},
         {"Jan 5 10:00,up\nFeb 17 11:30,down\n", NO_HEADER(2)},
         {"Item,Qty\nal,1\nbo,2\nTotal,3\n\nSource: shop\n",
          "line 4: the line could be a row or the total of the rows; " USE
@@ -217,7 +231,8 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
         {"ID,1042\n\nName,Age\nal,3\n", HEADER_OR("--header-line 1 or --no-header", 3)},
         {"Title, long\nName,City,Land\nal,Rome,IT\n", HEADER_OR("--no-header --header-line 1", 2)},
         {"Name,Town\nal,Oslo,x\nbo,Rome,1\n", HEADER_OR("--no-header --header-line 1", 2)},
-        {"Name,Note,Qty\n\nal,x\nbo,y\ncy,z\n", HEADER_OR("--no-header --header-line 1", 3)},
+        {"Name,Note,Qty\n\nal,x\nbo,y\ncy,z\n",
+         HEADER_OR("--header-line 1 --short-rows or --no-header --header-line 1", 3)},
         {"Name,,Qty\nal,red,many\nbo,blue,2\n",
          HEADER_OR("--header-line 1 --fix-names or --no-header", 2)},
         {"# of items,Name\nmany,al\n3,bo\n", HEADER_OR("--header-line 1", 2)},
@@ -278,7 +293,8 @@ static void a_plain_header_lets_the_write_itself_fail(G_GNUC_UNUSED void **state
     assert_true(reader_feed(reader, LITERAL("al\n"), &error));
     assert_false(reader_check_rows(reader, &error));
     assert_error(&error, EINVAL,
-                 "line 2: 1 field, but the header on line 1 has 2" MEND "--separator none");
+                 "line 2: 1 field, but the header on line 1 has 2" MEND
+                 "--separator none or --short-rows");
     reader_free(reader);
 }
 
@@ -291,6 +307,12 @@ static void options_name_the_dialect(G_GNUC_UNUSED void **state) {
           "id,a,b\nr,\"\\\"x\\\\\",1\\,2\ns,\\N,\\\\N\nt,a\\tb\\nc,d\\\ne\n",
           "r d:a=\"x\\ d:b=1,2;s d:b=\\N;t d:a=a\tb\nc d:b=d\ne;");
     check(CSV(.comment = "#"), "#a,b\nid,a\n#r,\"1\ns,\"x\n#y\"\n", "s d:a=x\n#y;");
+    const char *commented = "# Lands\n#code,name\nAD,Andorra\n# Gulf\nAE,Emirates\n";
+    check(CSV(), commented,
+          "line 4: 1 field, but the header on line 2 has 2" MEND
+          "--comment '#' --header-line 2 or --skip-bad FILE");
+    check(CSV(.comment = "#", .header_line = 2), commented,
+          "AD d:name=Andorra;AE d:name=Emirates;");
     check(CSV(.separator = "none"), "note\nsalt, pepper\n", "salt, pepper;");
     check(CSV(.separator = "space"), "id a\nr \"x y\"\n", "r d:a=x y;");
     check(CSV(.skip_footer = 2), "id,a\r\nr,1\r\ns,2\r\n,3\r\n\r\n\"End\r\n\r\n",
@@ -307,6 +329,37 @@ static void options_name_the_dialect(G_GNUC_UNUSED void **state) {
     check(CSV(.no_header = true, .header_line = 1), "a,b\nr,1,2\n", "r d:column2=1 d:column3=2;");
     check(JSONL(.quote = "none"), "",
           "JSON has no header, separator or quoting to choose; leave out the options for CSV");
+}
+
+static void short_rows_lack_their_last_cells(G_GNUC_UNUSED void **state) {
+    const char *file = "Our people\n\nName,Age,Note\nal,3\nbo\ncy,5,x\n";
+    check(CSV(.short_rows = true), file, "al d:Age=3;bo;cy d:Age=5 d:Note=x;");
+    check(CSV(.short_rows = true), "id,a\nr\ns,1,2\n",
+          "line 3: 3 fields, but the header on line 1 has 2" MEND
+          "--skip-footer 1 or --skip-bad FILE");
+    check(CSV(.short_rows = true), "al,3,x\nbo,4\n", NO_HEADER(3));
+    file = "# Zones\nAD\t42\n# Note\nAQ\t77\tPole\nAR\t34\nAS\t14\n";
+    check(CSV(), file,
+          "line 2: this looks like a row, not a header; " USE AS_LIST
+          " or --no-header --comment '#' or --header-line 2");
+    check(CSV(.no_header = true, .comment = "#"), file,
+          "line 4: 3 fields, but the first row has 2" MEND "--short-rows or --skip-bad FILE");
+    check(CSV(.short_rows = true), "id,a\nr\n# note\ns,1\n",
+          "line 3: 1 field, but the header on line 1 has 2" MEND
+          "--comment '#' or --skip-bad FILE");
+    check(CSV(.short_rows = true), "id,a,b\nr,\"Lost\ns,1,12\"\n",
+          "line 2: a quote joins this line to the next, though each could be a row; " USE
+          "--quote none or --quote '\"'");
+    check(CSV(), "Item;Price, net;Note\nal;1,5\nbo;2,5;x\ncy;3,5\n",
+          "line 1: the separator could be comma or semicolon; " USE
+          "--separator comma or --separator semicolon");
+    file = "al,3\nbo,4,x\ncy,5,y\n";
+    check(CSV(), file,
+          "line 2: this looks like a row, not a header; " USE
+          "--no-header --short-rows or --no-header --header-line 1 or --header-line 2");
+    check(CSV(.short_rows = true, .no_header = true), file,
+          "al d:column2=3;bo d:column2=4 d:column3=x;cy d:column2=5 d:column3=y;");
+    check(CSV(.short_rows = true, .columns = NAMES("id", "a", "b", "c")), "r;1\n", "r d:a=1;");
 }
 
 static void a_name_has_a_family_only_if_it_looks_meant(G_GNUC_UNUSED void **state) {
@@ -557,6 +610,7 @@ int main(void) {
         cmocka_unit_test(long_rows_are_judged_whole),
         cmocka_unit_test(a_late_backslash_is_not_guessed_at),
         cmocka_unit_test(options_name_the_dialect),
+        cmocka_unit_test(short_rows_lack_their_last_cells),
         cmocka_unit_test(a_name_has_a_family_only_if_it_looks_meant),
         cmocka_unit_test(columns_can_be_renamed_dropped_and_fixed),
         cmocka_unit_test(keys_come_from_several_columns_or_none),

@@ -26,6 +26,7 @@ static struct {
     char **renames;
     char **drops;
     gboolean no_header;
+    gboolean short_rows;
     gboolean fix_names;
     char *encoding;
     char *format;
@@ -56,6 +57,8 @@ static const GOptionEntry OPTIONS[] = {
     TEXT_OPTION("escape", given.escape, "The character that makes the next one text", "C"),
     TEXT_OPTION("comment", given.comment, "Skip the lines that start with it", "C"),
     TEXT_OPTION("skip-footer", given.skip_footer, "Skip the last N lines that are not blank", "N"),
+    {"short-rows", 0, 0, G_OPTION_ARG_NONE, &given.short_rows,
+     "Let a line leave out its last fields", NULL},
     TEXT_OPTION("encoding", given.encoding, "Any that iconv -l lists (UTF-8)", "NAME"),
     TEXT_OPTION("format", given.format, "If the file's name misleads", "csv|tsv|jsonl"),
     {"null", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.nulls,
@@ -154,6 +157,7 @@ static ImportOptions gather_options(const char *file_name, char **columns) {
                                       .drops = (const char *const *)given.drops,
                                       .fix_names = given.fix_names,
                                       .no_header = given.no_header,
+                                      .short_rows = given.short_rows,
                                       .separator = given.separator,
                                       .quote = given.quote,
                                       .escape = given.escape,
