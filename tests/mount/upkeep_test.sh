@@ -291,10 +291,10 @@ test_discard_gives_up_just_the_rows_that_were_named() {
 test_discard_keeps_the_rows_between_two_lost_pages() {
     given_many_rows
     lose_page 'note 2000'
-    lose_page 'note 2900'
+    lose_page 'note 3100'
     widefs check --discard db >/dev/null
     mount_store
-    assert_lines "$T/.range/k2100..k2800/.count" 700
+    assert_lines "$T/.range/k2200..k2900/.count" 700
 }
 
 test_a_value_that_has_lost_its_header_can_be_removed() {
