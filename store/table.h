@@ -36,7 +36,7 @@ struct Table {
     /* Whether the store has any. See journal/lineage_record.h. */
     Answer has_lineage_records;
     HeldSchema *held;
-    const Schema *first_schema;
+    Schema *first_schema;
     Recorder *recorder;
     RowSource *sources;
     Table *last_past;

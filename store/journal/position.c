@@ -25,24 +25,39 @@ static Position newest_stored(Table *table) {
     return has_entry ? MAX(entry.shown.position, state.measured) : state.measured;
 }
 
+/*
+ * Reads the newest position of a table that this process meets for the first time, since the clock
+ * may have been set back while the store was closed. Returns 0 for any other table.
+ */
+static Position catch_up_with_journal(Table *table) {
+    Txn *txn = table->txn;
+    Schema *stored = table->first_schema;
+    if (atomic_load(&stored->journal_was_read)) {
+        return 0;
+    }
+    Position newest = newest_stored(table);
+    newest = MAX(newest, stored->journal.last_position);
+    raise_last_position(txn->store, newest);
+    atomic_store(&stored->journal_was_read, txn_ok(txn));
+    /* The transaction has taken, for another table, a position that this one has used. */
+    if (newest != 0 && newest == txn->position) {
+        txn_run_again(txn);
+    }
+    return newest;
+}
+
 Position position_take(Table *table, Position seen) {
     Txn *txn = table->txn;
     Store *store = txn->store;
-    Schema *schema = table->schema;
     if (!txn_ok(txn)) {
         return txn->position;
     }
-    seen = MAX(seen, schema->journal.last_position);
-    /* The clock may have been set back while the store was closed. */
-    if (!atomic_load(&schema->journal_was_read)) {
-        Position newest = newest_stored(table);
-        raise_last_position(store, newest);
-        seen = MAX(seen, newest);
-        atomic_store(&schema->journal_was_read, txn_ok(txn));
-    }
+    Position stored = catch_up_with_journal(table);
+    seen = MAX(seen, MAX(stored, table->schema->journal.last_position));
     if (txn->position == 0) {
         if (engine_commits_late(txn->engine)) {
-            seen = MAX(seen, newest_stored(table));
+            Position newest = newest_stored(table);
+            seen = MAX(seen, newest);
         }
         Position clock = (Position)MAX(txn->clock / (NANOS_PER_MILLI / MICROS_PER_MILLI),
                                        txn->now * MICROS_PER_MILLI);

@@ -648,6 +648,23 @@ static void a_position_that_is_gone_or_never_was_is_refused(void **state) {
     assert_int_equal(test_store_count(store, SPACE_SIDE), 0);
 }
 
+/* The first table gives the transaction a position that the second has used already. */
+static void a_transaction_on_two_tables_takes_no_position_twice_after_a_restart(void **state) {
+    TestStore *store = *state;
+    /* An engine with conflicts would leave gaps between the positions. */
+    store->open = open_plain;
+    test_store_reopen(store);
+    ACT(store, DO_CREATE, "u");
+    ACT(store, DO_PUT, "u/r/f:a", .value = LITERAL("1"));
+    ACT(store, DO_PUT, "t/r/f:a", .value = LITERAL("1"));
+    test_store_reopen(store);
+    const Action both[] = {{DO_PUT, "u/r/f:a", .value = LITERAL("2")},
+                           {DO_PUT, "t/r/f:a", .value = LITERAL("2")}};
+    store_write(&store->caller, GROWTH_SMALL, actions_apply, &(Actions){both, 2});
+    assert_no_error(&store->error);
+    assert_feed(store, 0, "insert r f:a ->1.\nupdate r f:a 1>2.\n");
+}
+
 static void positions_grow_when_the_clock_is_set_back(void **state) {
     TestStore *store = *state;
     test_clock += 5000;
@@ -874,6 +891,7 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one),
         JOURNAL_TEST(the_past_by_time_is_exact_or_refused),
         JOURNAL_TEST(a_position_that_is_gone_or_never_was_is_refused),
+        JOURNAL_TEST(a_transaction_on_two_tables_takes_no_position_twice_after_a_restart),
         JOURNAL_TEST(positions_grow_when_the_clock_is_set_back),
         JOURNAL_TEST(a_snapshot_holds_one_value_for_each_cell),
         JOURNAL_TEST(a_load_of_new_rows_records_little_and_reads_back_whole),
