@@ -30,12 +30,12 @@ void entry_writer_clear(EntryWriter *writer) {
     g_clear_pointer(&writer->runs, g_array_unref);
 }
 
-/* A run's chunk has held its first key so far. */
+/* A run's chunk has held its first key so far. Its last is the highest insert. */
 static void end_run(EntryWriter *writer) {
     Arena *arena = &writer->table->txn->arena;
     Decoder decoder = decoder_of(bytes_of(writer->chunk + 1, writer->size - 1));
     Bytes ends[] = {arena_copy(arena, decode_string(&decoder)),
-                    arena_copy(arena, key_bytes(&writer->last_key))};
+                    arena_copy(arena, key_bytes(&writer->highest_insert))};
     if (writer->runs == NULL) {
         writer->runs = g_array_new(FALSE, FALSE, sizeof(Bytes));
     }
@@ -101,7 +101,6 @@ static void add_to_run(EntryWriter *writer, Bytes row) {
     if (writer->key_count == 0) {
         writer->size = (size_t)(encode_string(writer->chunk + 1, row) - writer->chunk);
     }
-    key_set(&writer->last_key, row);
     writer->key_count++;
 }
 
@@ -149,12 +148,15 @@ static bool can_join_run(EntryWriter *writer, Bytes row) {
 
 void entry_writer_add_insert(EntryWriter *writer, Bytes row) {
     if (bytes_compare(row, key_bytes(&writer->highest_insert)) > 0) {
-        key_set(&writer->highest_insert, row);
         if (can_join_run(writer, row)) {
             add_to_run(writer, row);
-            return;
+        } else {
+            entry_writer_add_row(writer, row);
         }
-    } else if (writer->kind == CHUNK_RUN) {
+        key_set(&writer->highest_insert, row);
+        return;
+    }
+    if (writer->kind == CHUNK_RUN) {
         end_chunk(writer);
     }
     if (!lies_in_run(writer, row)) {

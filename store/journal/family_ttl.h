@@ -9,6 +9,13 @@
 /* The TTL that now covers what a column held at a position. */
 FamilyTtl family_ttl_of(const Schema *schema, const KnownColumn *column, Position position);
 
+/* A quick test. If it is false, family_ttl_of gives a TTL that takes nothing, at any position. */
+static inline bool family_ttl_may_apply(const Schema *schema, const KnownColumn *column) {
+    const Family *family = column->family;
+    return schema->journal.former_family_count > 0 ||
+           (family != NULL && (family->policy.ttl != 0 || family->expired_before != 0));
+}
+
 /* The first end of a family of that name at or after a position, or NULL. */
 const FormerFamily *former_family_find(const Schema *schema, Bytes name, Position position);
 

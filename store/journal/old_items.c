@@ -1,7 +1,12 @@
+/*
+ * A bulk change comes here for each cell, where calls would cost more than the work. So the loops
+ * over cells are flattened, and what few cells need is kept out of line.
+ */
 #include "store/journal/old_items.h"
 
 #include "store/history.h"
 #include "store/journal/deadline.h"
+#include "store/journal/family_ttl.h"
 
 enum {
     /* A record's key beside the row's own, its checksum, and its share of the engine's pages. */
@@ -25,7 +30,7 @@ static void need_before(ItemWriter *writer, Millis time) {
     entry->needed_before = MAX(entry->needed_before, MIN(time, writer->txn->now));
 }
 
-static void flush_items(ItemWriter *writer) {
+G_GNUC_NO_INLINE static void flush_items(ItemWriter *writer) {
     if (writer->size == 0) {
         return;
     }
@@ -44,17 +49,25 @@ static void flush_items(ItemWriter *writer) {
 
 /* A damaged cell must stay removable, though the journal cannot keep it. */
 static bool pass_over_damage(ItemWriter *writer) {
+    if (txn_ok(writer->txn)) {
+        return false;
+    }
     bool is_damaged = txn_forgive_damage(writer->txn);
     writer->recorder->has_gap |= is_damaged;
     return is_damaged;
 }
 
 static Millis deadline_of(const ItemWriter *writer, const OldItem *item) {
-    return item_own_deadline(writer->edit->row.table->schema, item);
+    const Schema *schema = writer->edit->row.table->schema;
+    return family_ttl_may_apply(schema, &item->column) ? item_own_deadline(schema, item)
+                                                       : item->deadline;
 }
 
-/* The item may borrow from a stored record, so it is encoded before anything is written. */
-static void add_item(ItemWriter *writer, OldItem *item) {
+/*
+ * `deadline` is when the item's value goes, or TIME_NEVER if it has none. The item may borrow from
+ * a stored record, so it is encoded before anything is written.
+ */
+static void add_item(ItemWriter *writer, OldItem *item, Millis deadline) {
     writer->outline.has_items = true;
     writer->outline.shows_expiry |= item->kind == ITEM_EXPIRED;
     writer->outline.shows_change |=
@@ -66,7 +79,7 @@ static void add_item(ItemWriter *writer, OldItem *item) {
     size_t size = (size_t)(item_encode(writer->record + writer->size, item) - writer->record);
     if (item_has_value(item)) {
         StoredEntry *entry = &writer->recorder->writer.entry;
-        entry->deadline = MIN(entry->deadline, deadline_of(writer, item));
+        entry->deadline = MIN(entry->deadline, deadline);
         value_retain(writer->txn, &item->value);
     }
     if (!pass_over_damage(writer)) {
@@ -77,14 +90,16 @@ static void add_item(ItemWriter *writer, OldItem *item) {
     }
 }
 
-static void add_mark(ItemWriter *writer, ItemKind kind, const Cell *cell) {
+G_GNUC_NO_INLINE static void add_mark(ItemWriter *writer, ItemKind kind, const Cell *cell,
+                                      bool was_removed) {
     OldItem item = OLD_ITEM(kind);
     item.column = cell->column;
     item.since = MAX(cell->position, writer->edit->row.born);
     if (kind == ITEM_TOUCHED) {
         item.expires = cell->expires;
     }
-    add_item(writer, &item);
+    item.was_removed = was_removed;
+    add_item(writer, &item, TIME_NEVER);
 }
 
 /* Sets each field singly, since clearing and copying the struct took a quarter of a bulk delete. */
@@ -114,23 +129,21 @@ static bool add_older(ItemWriter *writer, const Cell *cell, const TracedVersion 
     OldItem item;
     set_item_of_version(&item, writer, ITEM_OLDER, cell, version);
     item.since = since;
-    if (deadline_of(writer, &item) <= writer->txn->now) {
+    Millis deadline = deadline_of(writer, &item);
+    if (deadline <= writer->txn->now) {
         return false;
     }
     /* If it joined the history in this transaction, no reader has seen it there. */
     if (since == 0 || since < item.until) {
         count_large_value(writer, &item.value);
-        add_item(writer, &item);
+        add_item(writer, &item, deadline);
     }
     return true;
 }
 
-/* Records the versions that the edit took from a cell's history. Returns whether there were any. */
-static bool add_lost_versions(ItemWriter *writer, const Cell *before, const Cell *after) {
+G_GNUC_NO_INLINE static bool add_lost_of_history(ItemWriter *writer, const Cell *before,
+                                                 const Cell *after) {
     Txn *txn = writer->txn;
-    if (before->history.id == 0) {
-        return false;
-    }
     Millis oldest_left = after == NULL              ? 0
                          : after->history.count > 0 ? after->history.oldest
                                                     : after->timestamp;
@@ -148,6 +161,14 @@ static bool add_lost_versions(ItemWriter *writer, const Cell *before, const Cell
         need_before(writer, newest_lost < oldest_left ? oldest_left : txn->now);
     }
     return newest_lost >= 0;
+}
+
+/* Records the versions that the edit took from a cell's history. Returns whether there were any. */
+static bool add_lost_versions(ItemWriter *writer, const Cell *before, const Cell *after) {
+    if (before->history.id == 0) {
+        return false;
+    }
+    return add_lost_of_history(writer, before, after);
 }
 
 static Position since_of(const RowEdit *edit, const Cell *cell) {
@@ -173,16 +194,16 @@ static void add_current(ItemWriter *writer, const Cell *before, const Cell *afte
     if (item.since == item.until && item.until != 0) {
         return;
     }
-    if (deadline_of(writer, &item) <= txn->now) {
-        item = OLD_ITEM(ITEM_ERASED);
-        item.column = before->column;
-        item.since = since_of(writer->edit, before);
-        item.was_removed = after == NULL;
-    } else if (after == NULL || after->value.blob != before->value.blob) {
-        /* An append shares all of the old value with the new one. */
+    Millis deadline = deadline_of(writer, &item);
+    if (deadline <= txn->now) {
+        add_mark(writer, ITEM_ERASED, before, after == NULL);
+        return;
+    }
+    /* An append shares all of the old value with the new one. */
+    if (after == NULL || after->value.blob != before->value.blob) {
         count_large_value(writer, &item.value);
     }
-    add_item(writer, &item);
+    add_item(writer, &item, deadline);
 }
 
 static bool is_same_version(const Cell *left, const Cell *right) {
@@ -202,7 +223,8 @@ static void stamp(const ItemWriter *writer, Cell *cell, bool was_moved) {
 }
 
 /* `before` is the stored cell, and `after` the one that takes its place. Either may be NULL. */
-static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
+__attribute__((flatten)) static void record_cell(ItemWriter *writer, const Cell *before,
+                                                 Cell *after) {
     const RowEdit *edit = writer->edit;
     Txn *txn = writer->txn;
     Fate fate = before == NULL                     ? FATE_DROPPED
@@ -214,9 +236,10 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
         if (after != NULL && !is_unchanged) {
             stamp(writer, after, edit->moves_cells);
             bool has_expired = fate == FATE_EXPIRED;
-            add_mark(writer, has_expired ? ITEM_ERASED : ITEM_ADDED, has_expired ? before : after);
+            add_mark(writer, has_expired ? ITEM_ERASED : ITEM_ADDED, has_expired ? before : after,
+                     false);
         } else if (after == NULL && fate == FATE_EXPIRED) {
-            add_mark(writer, ITEM_EXPIRED, before);
+            add_mark(writer, ITEM_EXPIRED, before, false);
         }
         return;
     }
@@ -235,7 +258,7 @@ static void record_cell(ItemWriter *writer, const Cell *before, Cell *after) {
     /* The feed has reported the change of settings, so what the sweep trims gets no line. */
     bool is_swept = before->column.family->past_policy_count > 0;
     if (before->expires != after->expires || has_gained || (has_lost && !is_swept)) {
-        add_mark(writer, ITEM_TOUCHED, before);
+        add_mark(writer, ITEM_TOUCHED, before, false);
     }
 }
 
@@ -259,7 +282,7 @@ static void record_update(ItemWriter *writer) {
         OldItem item = OLD_ITEM(ITEM_ROW_TOUCHED);
         item.expires = edit->expires_before;
         item.since = edit->row.born;
-        add_item(writer, &item);
+        add_item(writer, &item, TIME_NEVER);
     }
     CellReader reader = row_head_reader(writer->txn, edit->row.table->schema, &edit->row);
     for (size_t i = 0; i < edit->change_count && txn_ok(writer->txn); i++) {
@@ -306,6 +329,17 @@ static void record_wide_removal(ItemWriter *writer) {
     arena_free(&copies);
 }
 
+__attribute__((flatten)) static void record_narrow_removal(ItemWriter *writer) {
+    const Row *row = &writer->edit->row;
+    CellReader reader = row_head_reader(writer->txn, row->table->schema, row);
+    Cell cell;
+    while (cell_read(&reader, &cell)) {
+        if (!cell_is_loose(&cell)) {
+            record_cell(writer, &cell, NULL);
+        }
+    }
+}
+
 static void record_removal(ItemWriter *writer) {
     RowEdit *edit = writer->edit;
     Txn *txn = writer->txn;
@@ -315,7 +349,7 @@ static void record_removal(ItemWriter *writer) {
     item.mtime = edit->row.mtime;
     item.expires = edit->expires_before;
     item.deadline = edit->has_expired ? MIN(item.expires, txn->now) : item.expires;
-    add_item(writer, &item);
+    add_item(writer, &item, TIME_NEVER);
     if (edit->has_expired) {
         writer->outline.shows_expiry = true;
     } else {
@@ -327,14 +361,8 @@ static void record_removal(ItemWriter *writer) {
     }
     if (edit->row.wide) {
         record_wide_removal(writer);
-        return;
-    }
-    CellReader reader = row_head_reader(txn, edit->row.table->schema, &edit->row);
-    Cell cell;
-    while (cell_read(&reader, &cell)) {
-        if (!cell_is_loose(&cell)) {
-            record_cell(writer, &cell, NULL);
-        }
+    } else {
+        record_narrow_removal(writer);
     }
 }
 

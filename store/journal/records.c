@@ -38,6 +38,11 @@ Bytes key_of_mark(Key *key, uint64_t journal, Bytes row) {
 
 /* Returns false if the row had to be cut short. */
 static bool add_escaped_row(Key *key, Bytes row) {
+    bool fits = row.size > 0 && key->size + row.size <= LONGEST_ESCAPED_ROW;
+    if (fits && memchr(row.data, 0, row.size) == NULL) {
+        key_add(key, row);
+        return true;
+    }
     for (size_t i = 0; i < row.size; i++) {
         if (key->size >= LONGEST_ESCAPED_ROW) {
             return false;
@@ -313,7 +318,8 @@ static bool is_of_cell(ItemKind kind) {
     return kind != ITEM_ROW && kind != ITEM_ROW_TOUCHED;
 }
 
-uint8_t *item_encode(uint8_t *out, const OldItem *item) {
+/* With `restrict`, the item's fields are not loaded again after each byte that is written. */
+uint8_t *item_encode(uint8_t *restrict out, const OldItem *item) {
     bool has_lineage = lineage_is_stored(item->lineage);
     uint8_t *flags = out++;
     *flags = (uint8_t)(item->kind | (item->was_removed ? ITEM_WAS_REMOVED : 0) |
