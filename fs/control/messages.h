@@ -101,7 +101,7 @@ typedef enum {
      * groups, where their totals start. */
     REPLY_LINE,
     REPLY_CELL,   /* `cell` */
-    REPLY_KEY,    /* `text`: the key of a row that was changed, or that is the `number`th counted */
+    REPLY_KEY,    /* `text`: the key of the `number`th row that was counted */
     REPLY_NUMBER, /* `number`: a counter's new value, or the rows that a scan found */
     REPLY_TABLE,  /* `settings` */
     REPLY_FAMILY, /* `text` and `policy` */

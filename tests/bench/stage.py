@@ -60,6 +60,11 @@ def seconds(script: str, *arguments: Word, lines: int | None = None) -> float:
     return took
 
 
+def warm(*paths: Path) -> None:
+    """Reads files, or those of a store, since the machine drops idle pages from its cache."""
+    shell('find "$@" -type f -exec cat {} + >/dev/null', *paths)
+
+
 def megabytes(*files: Path) -> float:
     return sum(file.stat().st_blocks for file in files) * 512 / 1e6
 

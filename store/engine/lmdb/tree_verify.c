@@ -138,7 +138,7 @@ bool tree_verify_core(Tree *tree, Error *error) {
     TreeTxn *txn = tree_begin_read(tree, error);
     if (txn != NULL) {
         verify_first(txn, CORE_DATABASE_COUNT, NULL, error);
-        tree_end(txn);
+        tree_free_txn(txn);
     }
     return !error_is_set(error);
 }

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from results import OURS
-from stage import Mount, Shape, Stage, mounted, seconds
+from stage import Mount, Shape, Stage, mounted, seconds, warm
 from tables import prepare
 
 SMALL = "on a thousand"
@@ -19,6 +19,7 @@ def measure_rows(stage: Stage) -> None:
     suffix = f", on {shapes[OURS].rows:,} rows"
     for side in stage.turns(*shapes):
         for operation, name in OPERATIONS.items():
+            warm(stage.directory / side)
             start = time.perf_counter()
             with mounted(OURS, stage.directory / side) as mount:
                 mounting = time.perf_counter() - start
@@ -57,6 +58,7 @@ def measure_depth(stage: Stage) -> None:
         for kind, listed in (("columns", ""), ("versions", ".versions/d:c0")):
             shape = Shape(1, counts[side] if kind == "columns" else 1)
             suffix = f", with {counts[OURS]:,} {kind}"
+            warm(stores[side, kind])
             with mounted(OURS, stores[side, kind]) as mount:
                 table = mount.namespace / "t"
                 for operation, name in (("point", "a read"), ("change", "an overwrite")):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from results import OURS
-from stage import DUCKDB, SQLITE, WIDEFS, Stage, expect, mounted, run, seconds, shell
+from stage import DUCKDB, SQLITE, WIDEFS, Stage, expect, mounted, run, seconds, shell, warm
 from tables import Sample, samples
 
 Goals = dict[str, float | None]
@@ -77,6 +77,7 @@ class Loaded:
 
     sample: Sample
     table: Path
+    # The store, and each peer's file.
     databases: dict[str, Path]
     # Where results are written.
     output: Path
@@ -88,6 +89,7 @@ class Loaded:
             shell('rm -rf "$1"', self.output)
             # A commit, so that a file is made afresh.
             os.utime(self.table / self.sample.some_key())
+            warm(self.databases[side])
             source = self.table if side == OURS else self.databases[side]
             return seconds(script, source, self.output, WIDEFS, *more)
 
@@ -165,10 +167,10 @@ def time_sqlite_build(loaded: Loaded, column: str) -> float:
 
 def measure(stage: Stage) -> None:
     for sample in samples(stage):
-        with stage.scratch() as scratch, mounted(OURS, scratch / "data") as mount:
-            databases = {peer: scratch / peer for peer in (SQLITE, DUCKDB)}
+        with stage.scratch() as scratch, mounted(OURS, scratch / OURS) as mount:
+            databases = {side: scratch / side for side in (OURS, SQLITE, DUCKDB)}
             loaded = Loaded(sample, mount.namespace / "t", databases, scratch / "output")
-            for side, target in {OURS: loaded.table, **databases}.items():
+            for side, target in {**databases, OURS: loaded.table}.items():
                 sample.import_into(side, target)
             for question in QUESTIONS:
                 ask(stage, loaded, question)
