@@ -7,18 +7,16 @@ Picker picker_for(const View *view, bool with_loose) {
 }
 
 void picker_close(Picker *picker) {
-    if (picker->scan.segments != NULL) {
-        cell_scan_close(&picker->scan);
-    }
+    cell_scan_close(&picker->scan);
     picker->scanning = false;
 }
 
 void picker_start(Picker *picker, const Row *row) {
     picker_close(picker);
-    picker->row = row;
+    picker->row = *row;
     picker->item = 0;
     if (!picker->has_step) {
-        picker->scan = cell_scan_open(row, BYTES_EMPTY);
+        picker->scan = cell_scan_open(&picker->row, BYTES_EMPTY);
     }
 }
 
@@ -35,7 +33,7 @@ bool picker_next_listed(Picker *picker, Cell *cell) {
     for (; picker->item < picker->count; picker->item++) {
         const ViewColumn *item = &picker->items[picker->item];
         if (!picker->scanning) {
-            picker->scan = cell_scan_open(picker->row, item->name);
+            picker->scan = cell_scan_open(&picker->row, item->name);
             picker->scanning = true;
         }
         while (cell_scan_next(&picker->scan, cell) && view_column_takes(item, cell->column.key)) {

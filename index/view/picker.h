@@ -7,7 +7,7 @@ typedef struct {
     /* The item of the step that the last cell belongs to; 0 if there is no step. */
     size_t item;
 
-    const Row *row;
+    Row row; /* a copy, since the scan is closed after the caller has moved on from the row */
     bool has_step;
     bool with_loose;
     const ViewColumn *items;
@@ -19,7 +19,7 @@ typedef struct {
 /* Loose files come only `with_loose`, and only if the view has all columns. */
 Picker picker_for(const View *view, bool with_loose);
 
-/* Borrows the row until the next start. */
+/* Borrows the row's key and cells until the next start. */
 void picker_start(Picker *picker, const Row *row);
 bool picker_next_listed(Picker *picker, Cell *cell);
 
