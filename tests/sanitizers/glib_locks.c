@@ -78,6 +78,14 @@ WRAP(void *, g_async_queue_pop, GAsyncQueue *queue) {
     return item;
 }
 
+WRAP(void *, g_async_queue_try_pop, GAsyncQueue *queue) {
+    void *item = __real_g_async_queue_try_pop(queue);
+    if (item != NULL) {
+        __tsan_acquire(queue);
+    }
+    return item;
+}
+
 static void run_task(void *item, void *function) {
     __tsan_acquire(item);
     ((GFunc)function)(item, NULL);
