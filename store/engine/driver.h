@@ -132,4 +132,7 @@ struct EngineTxn {
 struct EngineScan {
     EngineTxn *txn;
     bool reuses_key; /* see engine_scan_reuse_key */
+#ifdef WIDEFS_SANITIZED
+    void *lent_key;
+#endif
 };

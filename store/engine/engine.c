@@ -170,8 +170,22 @@ EngineScan *engine_scan(EngineTxn *txn, const KeyRange *range) {
     return txn->engine->driver->scan(txn, range);
 }
 
+/* Frees a reused key as soon as its time is up, so that a sanitizer sees any later use. */
+static void lend_key(G_GNUC_UNUSED EngineScan *scan, G_GNUC_UNUSED Bytes *key) {
+#ifdef WIDEFS_SANITIZED
+    g_clear_pointer(&scan->lent_key, g_free);
+    if (key != NULL && scan->reuses_key) {
+        scan->lent_key = g_memdup2(key->data, key->size);
+        key->data = scan->lent_key;
+    }
+#endif
+}
+
 bool engine_next(EngineScan *scan, Bytes *key, Bytes *value) {
-    return !error_is_set(scan->txn->error) && scan->txn->engine->driver->next(scan, key, value);
+    bool found =
+        !error_is_set(scan->txn->error) && scan->txn->engine->driver->next(scan, key, value);
+    lend_key(scan, found ? key : NULL);
+    return found;
 }
 
 EngineScan *engine_scan_reuse_key(EngineScan *scan) {
@@ -181,6 +195,7 @@ EngineScan *engine_scan_reuse_key(EngineScan *scan) {
 
 void engine_scan_close(EngineScan *scan) {
     if (scan != NULL) {
+        lend_key(scan, NULL);
         scan->txn->engine->driver->scan_close(scan);
     }
 }
