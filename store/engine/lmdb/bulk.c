@@ -81,7 +81,12 @@ TreeTxn *bulk_begin(Local *local, const EngineRun *run, Error *error) {
         local->room.is_ballast_lent = room_drop_ballast(local);
     }
     room_recycle_pages(local);
+    /* No version is this one. It shows that a bulk runs, until the true one is known. */
+    local->bulk_version = UINT64_MAX;
+    /* LMDB's lock for writers comes before the mutex, which the transaction takes as it runs. */
+    local_unlock(local);
     TreeTxn *tree = tree_begin_write(local->tree, error);
+    local_lock(local);
     if (tree != NULL) {
         tree_limit_memory(tree);
         local->bulk_version = tree_version(tree);
