@@ -152,8 +152,7 @@ UsedColumns *used_columns_open(Table *table, const View *view, Bytes position) {
     if (columns->set == NULL) {
         columns->set = count_columns(table, view);
     }
-    Bytes last = position.size > 0 ? decode_rest(&decoder) : BYTES_EMPTY;
-    columns->scan = set_scan_after(columns->set, last);
+    columns->scan = set_scan_after(columns->set, decode_rest(&decoder));
     return columns;
 }
 

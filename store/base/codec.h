@@ -77,7 +77,8 @@ static inline Bytes decode_bytes(Decoder *decoder, uint64_t size) {
         return BYTES_EMPTY;
     }
     Bytes bytes = bytes_of(decoder->next, (size_t)size);
-    decoder->next += size;
+    /* Empty bytes may be a null pointer, to which C does not even let one add 0. */
+    decoder->next = size > 0 ? decoder->next + size : decoder->next;
     decoder->left -= (size_t)size;
     return bytes;
 }
