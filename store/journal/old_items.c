@@ -247,7 +247,10 @@ __attribute__((flatten)) static void record_cell(ItemWriter *writer, const Cell 
         add_current(writer, before, after);
         add_lost_versions(writer, before, after);
         if (after != NULL) {
-            stamp(writer, after, edit->moves_cells && after->timestamp < txn->now);
+            /* No item tells of a move by an earlier edit of this transaction, so the cell must. */
+            bool has_just_moved = before->was_moved && before->position == txn->position;
+            bool moves = edit->moves_cells && after->timestamp < txn->now;
+            stamp(writer, after, moves || has_just_moved);
         }
         return;
     }

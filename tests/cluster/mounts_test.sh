@@ -226,6 +226,8 @@ test_schema_changes_and_builds_are_safe_beside_a_writer() {
 }
 
 test_large_values_in_use_on_one_mount_are_not_reclaimed_by_another() {
+    # A journal would keep the removed values.
+    set_xattr "$T" journal 0
     mount_other
     head -c 600000 /dev/urandom | tee expected >"$C"
     head -c 600000 /dev/urandom >"$R/f:unused"

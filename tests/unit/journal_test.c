@@ -660,9 +660,22 @@ static void a_transaction_on_two_tables_takes_no_position_twice_after_a_restart(
     test_store_reopen(store);
     const Action both[] = {{DO_PUT, "u/r/f:a", .value = LITERAL("2")},
                            {DO_PUT, "t/r/f:a", .value = LITERAL("2")}};
-    store_write(&store->caller, GROWTH_SMALL, actions_apply, &(Actions){both, 2});
-    assert_no_error(&store->error);
+    assert_int_equal(test_store_try(store, both, G_N_ELEMENTS(both)), 0);
     assert_feed(store, 0, "insert r f:a ->1.\nupdate r f:a 1>2.\n");
+}
+
+static void a_cell_that_is_renamed_and_written_at_once_is_not_in_the_earlier_past(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_SET, "t", .setting = SETTING_VERSIONS, .number = 3);
+    put(store, "t/r/f:a", "old");
+    g_autofree char *then = g_strdup_printf("%" PRId64, (int64_t)test_clock + 5);
+    test_clock += 10;
+    const Action both[] = {{DO_MOVE, "t/r/f:a", .target = "t/r/f:b"},
+                           {DO_PUT, "t/r/f:b", .value = LITERAL("new")}};
+    assert_int_equal(test_store_try(store, both, G_N_ELEMENTS(both)), 0);
+    g_autofree char *past = text_at(store, table_id_of(store, "t"), then);
+    assert_non_null(strstr(past, "r/f:a"));
+    assert_null(strstr(past, "r/f:b"));
 }
 
 static void positions_grow_when_the_clock_is_set_back(void **state) {
@@ -892,6 +905,7 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(the_past_by_time_is_exact_or_refused),
         JOURNAL_TEST(a_position_that_is_gone_or_never_was_is_refused),
         JOURNAL_TEST(a_transaction_on_two_tables_takes_no_position_twice_after_a_restart),
+        JOURNAL_TEST(a_cell_that_is_renamed_and_written_at_once_is_not_in_the_earlier_past),
         JOURNAL_TEST(positions_grow_when_the_clock_is_set_back),
         JOURNAL_TEST(a_snapshot_holds_one_value_for_each_cell),
         JOURNAL_TEST(a_load_of_new_rows_records_little_and_reads_back_whole),
