@@ -14,6 +14,8 @@
 enum {
     /* With its overhead, an extent fills sixteen of LMDB's pages. */
     EXTENT_SIZE = (64 << 10) - 32,
+    /* This fills one page. A nearly full disk has free pages, but hardly sixteen in a row. */
+    TIGHT_EXTENT_SIZE = (4 << 10) - 32,
     /* An append rewrites a last extent below this size rather than adding a tiny one. */
     SMALL_EXTENT_SIZE = 1800,
     COPY_SIZE = 16 * EXTENT_SIZE,
@@ -316,6 +318,9 @@ static void put_extent(Txn *txn, uint64_t blob, uint64_t start, uint8_t *record,
 /* Writes as much of `data` as one extent takes, and returns how much that is. */
 static size_t write_extent(Txn *txn, uint64_t blob, uint64_t offset, Bytes data, bool compress,
                            uint8_t *record, uint64_t *covered) {
+    EngineStats stats;
+    engine_stats(store_engine(txn->store), &stats);
+    size_t usual_size = stats.is_tight ? TIGHT_EXTENT_SIZE : EXTENT_SIZE;
     Extent extent;
     bool joins = extent_near(txn, blob, offset, &extent) &&
                  (offset < extent.start + extent.size ||
@@ -325,7 +330,7 @@ static size_t write_extent(Txn *txn, uint64_t blob, uint64_t offset, Bytes data,
     } else {
         extent = (Extent){.start = offset};
     }
-    uint64_t end = MIN(offset + data.size, extent.start + EXTENT_SIZE);
+    uint64_t end = MIN(offset + data.size, extent.start + MAX(usual_size, extent.size));
     Extent following;
     if (first_extent(txn, blob, offset + 1, end, false, &following)) {
         end = following.start;

@@ -96,6 +96,8 @@ import_until_refused() {
 }
 
 given_a_disk_full_of_rows() {
+    # The janitor has hundreds of thousands of rows to visit, beside other tests.
+    export TEST_PATIENCE=120
     given_a_small_disk 24m
     mkdir "$T/.index/f:c,f:d"
     assert_errno ENOSPC import_until_refused
