@@ -96,8 +96,9 @@ class DrawnTable:
         self.key = KEY_FORMS[self.key_form]
         self.is_shuffled = dice.random() < 0.6
         self.quoted = dice.choice((0, 0.05, 0.5))
-        self.empty = dice.choice((0, 0.2, 0.7))
-        others = dice.choice((dice.randint(0, 3), dice.randint(3, 8), dice.randint(8, 24)))
+        # So three seeds in a row give a narrow, a middling and a wide table, not all as sparse.
+        self.empty = (0, 0.2, 0.7)[(seed + seed // 3) % 3]
+        others = dice.randint(*((0, 3), (3, 8), (8, 24))[seed % 3])
         self.columns = known_columns(dice) + [
             draw_column(dice, f"c{number}", self.quoted, self.empty) for number in range(others)
         ]

@@ -41,7 +41,7 @@ static void run(Bytes input, const ControlRequest *request, Arena *arena) {
 
 static void encode_sample(GString *out, size_t number) {
     Bytes column = LITERAL("f\0a");
-    ViewColumn columns[] = {{LITERAL("f"), true}, {column, false}};
+    ViewColumn columns[] = {{.name = LITERAL("f"), .is_family = true}, {.name = column}};
     ScanOptions scan = SCAN_EVERYTHING;
     scan.columns = columns;
     scan.column_count = G_N_ELEMENTS(columns);
