@@ -20,6 +20,8 @@ enum {
     SMALL_EXTENT_SIZE = 1800,
     COPY_SIZE = 16 * EXTENT_SIZE,
     ZSTD_LEVEL = 1,
+    /* Reading so much counts as one step towards a check of the cancellation. */
+    BYTES_PER_STEP = 256,
 };
 
 typedef enum {
@@ -222,6 +224,13 @@ static void unpack(Txn *txn, const Extent *extent, size_t skip, size_t size, uin
     }
 }
 
+/* A few large values take as long as a scan of many rows, and must give way like one. */
+static void count_steps(Txn *txn, uint64_t bytes) {
+    for (uint64_t step = 0; step < bytes / BYTES_PER_STEP && txn_ok(txn); step++) {
+        cancellation_step(txn->cancellation, txn->error);
+    }
+}
+
 /*
  * Copies what the blob's own extents hold of the range, and returns how much that is. With `clears`
  * it fills the gaps with zeros.
@@ -246,8 +255,9 @@ static uint64_t read_extents(Txn *txn, uint64_t blob, BlobRange range, uint8_t *
                out + (from - range.start));
         done = to;
         found += to - from;
+        count_steps(txn, to - from);
     }
-    if (clears) {
+    if (clears && txn_ok(txn)) {
         memset(out + (done - range.start), 0, (size_t)(range.end - done));
     }
     return found;
@@ -315,12 +325,19 @@ static void put_extent(Txn *txn, uint64_t blob, uint64_t start, uint8_t *record,
     txn_put(txn, key_bytes(&key), bytes_of(record, 1 + size));
 }
 
+/* What the extents of one write share. */
+typedef struct {
+    uint64_t blob;
+    bool compress;
+    size_t usual_size;
+    uint8_t *record;      /* room for one extent */
+    uint64_t added_bytes; /* that no extent covered before */
+} ExtentWriter;
+
 /* Writes as much of `data` as one extent takes, and returns how much that is. */
-static size_t write_extent(Txn *txn, uint64_t blob, uint64_t offset, Bytes data, bool compress,
-                           uint8_t *record, uint64_t *covered) {
-    EngineStats stats;
-    engine_stats(store_engine(txn->store), &stats);
-    size_t usual_size = stats.is_tight ? TIGHT_EXTENT_SIZE : EXTENT_SIZE;
+static size_t write_extent(Txn *txn, ExtentWriter *writer, uint64_t offset, Bytes data) {
+    uint64_t blob = writer->blob;
+    uint8_t *record = writer->record;
     Extent extent;
     bool joins = extent_near(txn, blob, offset, &extent) &&
                  (offset < extent.start + extent.size ||
@@ -330,7 +347,7 @@ static size_t write_extent(Txn *txn, uint64_t blob, uint64_t offset, Bytes data,
     } else {
         extent = (Extent){.start = offset};
     }
-    uint64_t end = MIN(offset + data.size, extent.start + MAX(usual_size, extent.size));
+    uint64_t end = MIN(offset + data.size, extent.start + MAX(writer->usual_size, extent.size));
     Extent following;
     if (first_extent(txn, blob, offset + 1, end, false, &following)) {
         end = following.start;
@@ -338,8 +355,8 @@ static size_t write_extent(Txn *txn, uint64_t blob, uint64_t offset, Bytes data,
     size_t taken = (size_t)(end - offset);
     bytes_copy(record + 1 + (offset - extent.start), bytes_first(data, taken));
     size_t size = MAX(extent.size, (size_t)(end - extent.start));
-    put_extent(txn, blob, extent.start, record, size, compress);
-    *covered += size - extent.size;
+    put_extent(txn, blob, extent.start, record, size, writer->compress);
+    writer->added_bytes += size - extent.size;
     return taken;
 }
 
@@ -352,11 +369,18 @@ void blob_write(Txn *txn, uint64_t blob, uint64_t offset, Bytes data, bool compr
                      &(Extent){0});
     }
     g_autofree uint8_t *record = g_malloc(1 + EXTENT_SIZE);
+    EngineStats stats;
+    engine_stats(store_engine(txn->store), &stats);
+    ExtentWriter writer = {.blob = blob,
+                           .compress = compress,
+                           .usual_size = stats.is_tight ? TIGHT_EXTENT_SIZE : EXTENT_SIZE,
+                           .record = record};
     while (data.size > 0 && txn_step(txn)) {
-        size_t taken = write_extent(txn, blob, offset, data, compress, record, &header.covered);
+        size_t taken = write_extent(txn, &writer, offset, data);
         offset += taken;
         data = bytes_skip(data, taken);
     }
+    header.covered += writer.added_bytes;
     write_header(txn, blob, header);
 }
 

@@ -163,9 +163,11 @@ static void add_cell(Dump *dump, Cell *cell) {
         add_version(dump, cell, &version);
         return;
     }
-    g_auto(VersionScan) scan = version_scan_open(dump->row->table->txn, cell, ALL_VERSIONS(false));
+    Txn *txn = row->table->txn;
+    g_auto(VersionScan) scan = version_scan_open(txn, cell, ALL_VERSIONS(false));
     while (version_scan_next(&scan, &version)) {
         add_version(dump, cell, &version);
+        cancellation_step(txn->cancellation, txn->error);
     }
 }
 

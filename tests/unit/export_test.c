@@ -252,6 +252,39 @@ static void all_cores_name_the_first_row_that_fails(void **state) {
                  "the cell m-shared-start-09999/f:b is not UTF-8 text; read .rows.jsonl instead");
 }
 
+static bool refuse_to_go_on(G_GNUC_UNUSED Cancellation *cancellation, Error *error) {
+    return error_set_quiet(error, EINTR);
+}
+
+/* A mount releases its lock at the first check, so an export without one holds up everybody. */
+static void assert_export_gives_way(TestStore *store, FileFormat format) {
+    Cancellation cancellation = {.check = refuse_to_go_on};
+    store->caller.cancellation = &cancellation;
+    buffer_free(test_export(store, "t", NULL, format));
+    store->caller.cancellation = NULL;
+    assert_int_equal(store->error.code, EINTR);
+    error_clear(&store->error);
+}
+
+static void one_large_value_gives_way_like_a_scan(void **state) {
+    TestStore *store = *state;
+    g_autofree char *value = g_strnfill(1 << 20, 'x');
+    ACT(store, DO_PUT, "t/r/f:a", .value = bytes_of_text(value));
+    assert_export_gives_way(store, FORMAT_CSV);
+    assert_export_gives_way(store, FORMAT_JSONL);
+    assert_export_gives_way(store, FORMAT_DUMP);
+}
+
+static void many_versions_give_way_like_a_scan(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_SET, "t", .setting = SETTING_VERSIONS, .number = 2000);
+    for (int i = 0; i < 2000; i++) {
+        test_clock++;
+        ACT(store, DO_PUT, "t/r/f:a");
+    }
+    assert_export_gives_way(store, FORMAT_DUMP);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(writes_each_format),
@@ -261,6 +294,8 @@ int main(void) {
         STORE_TEST(a_special_byte_is_found_anywhere_in_a_value),
         STORE_TEST(all_cores_write_what_one_would),
         STORE_TEST(all_cores_name_the_first_row_that_fails),
+        STORE_TEST(one_large_value_gives_way_like_a_scan),
+        STORE_TEST(many_versions_give_way_like_a_scan),
         STORE_TEST(awkward_tables_survive_each_format),
         STORE_TEST(a_dump_restores_any_state_exactly),
         STORE_TEST(a_dump_cuts_large_values_into_short_lines),
