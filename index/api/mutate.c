@@ -101,7 +101,9 @@ static void mutate_fed_rows(Mutator *mutator, const ViewWork *work, RowFeed *fee
     uint64_t done = 0;
     Row row;
     while (txn_step(txn) && row_feed_next(feed, &row)) {
-        buffer_add_string(work->keys, row.key);
+        if (change->changed != NULL) {
+            buffer_add_string(work->keys, row.key);
+        }
         mutator_apply_to(mutator, change->mutation, &row);
         done++;
         progress_set(change->progress, done, total);
