@@ -1,6 +1,7 @@
 /*
- * The number of rows that each table stores, kept so that counting needs no scan. A table made in
- * format 1 has none. Nor has any on a cluster, where all of its writers would conflict over it.
+ * The number of rows that each table stores, kept so that counting needs no scan. A table on a
+ * cluster has none, since all of its writers would conflict over it. One that was made there or in
+ * format 1 has none until row_counts_add_missing.
  */
 #pragma once
 
@@ -26,3 +27,6 @@ bool row_count_live(Table *table, uint64_t *count);
 
 /* Writes what the transaction's `added_rows` have come to. Call it once, after its last edit. */
 void row_counts_save(Txn *txn);
+
+/* Scans each table that lacks a count, and gives it one. Its writers go on meanwhile. */
+bool row_counts_add_missing(Caller *caller);

@@ -2,6 +2,7 @@
 #include "fs/control/handlers.h"
 #include "store/engine/compaction.h"
 #include "store/janitor.h"
+#include "store/row_count.h"
 
 #include <unistd.h>
 
@@ -34,7 +35,11 @@ static bool check_allowed(const Job *job, const Caller *caller) {
 }
 
 void handle_compact_store(Job *job, Caller *caller) {
-    if (!check_allowed(job, caller) || !janitor_catch_up(caller)) {
+    if (!check_allowed(job, caller)) {
+        return;
+    }
+    janitor_catch_up(caller);
+    if (!row_counts_add_missing(caller)) {
         return;
     }
     Reporter reporter = {{.check = report_progress}, caller->cancellation, &job->progress, {0}};

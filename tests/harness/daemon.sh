@@ -85,6 +85,13 @@ counter() {
         END { if (!found) exit 1; printf "%.0f\n", sum }' "$MNT/.stats"
 }
 
+rows_scanned_to_count() {
+    local before
+    before=$(counter widefs_rows_scanned_total)
+    cat "$1/.count" >/dev/null
+    echo $(($(counter widefs_rows_scanned_total) - before))
+}
+
 # daemon_status FIELD: from /proc, summed over the daemon's threads.
 daemon_status() {
     awk -v field="$1:" '$1 == field { sum += $2 } END { print sum }' /proc/"$DAEMON"/task/*/status

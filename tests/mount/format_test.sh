@@ -57,6 +57,24 @@ test_a_store_of_format_1_reads_the_same_once_it_is_packed() {
     "$ROOT/tests/fixtures/describe" "$MNT" | diff expected -
 }
 
+test_compact_gives_the_tables_of_format_1_their_counts() {
+    local table=$MNT/default/people rows
+    given_format_1
+    cp -r store unmounted
+    use_store store
+    rows=$(<"$table/.count")
+    assert_between "$(rows_scanned_to_count "$table")" "$rows" 100
+    widefs compact "$MNT"
+    mkdir "$table/new"
+    assert_lines "$table/.count" $((rows + 1))
+    assert_equal "$(rows_scanned_to_count "$table")" 0
+    widefs check "$MNT"
+    widefs compact unmounted
+    use_store unmounted
+    assert_lines "$table/.count" "$rows"
+    assert_equal "$(rows_scanned_to_count "$table")" 0
+}
+
 import_numbers() {
     { echo key,f:n && seq "$1" "$2" | sed 's/.*/k&,&/'; } >"$T/.import.csv"
 }

@@ -79,6 +79,47 @@ static void a_table_without_one_does_not_begin_at_zero(void **state) {
     assert_int_equal(count_of(store, "t"), UNKNOWN);
 }
 
+/* Stands in for another thread, which writes while the rows are being counted. */
+typedef struct {
+    Cancellation cancellation;
+    TestStore *store;
+    bool interrupts;
+    int added_rows;
+} Bystander;
+
+static bool write_meanwhile(Cancellation *cancellation, Error *error) {
+    Bystander *bystander = (Bystander *)cancellation;
+    g_autofree char *path = g_strdup_printf("t/new%d/f:a", bystander->added_rows);
+    ACT(bystander->store, DO_PUT, path);
+    bystander->added_rows++;
+    return !bystander->interrupts || error_set_quiet(error, EINTR);
+}
+
+static void a_missing_one_is_made_beside_writers_and_after_an_interruption(void **state) {
+    TestStore *store = *state;
+    const int old_rows = 2500;
+    for (int i = 0; i < old_rows; i++) {
+        g_autofree char *path = g_strdup_printf("t/old%d/f:a", i);
+        ACT(store, DO_PUT, path);
+    }
+    assert_true(store_write(&store->caller, GROWTH_SMALL, forget_count, NULL));
+    Bystander bystander = {{.check = write_meanwhile}, store, .interrupts = true};
+    Error error = {0};
+    Caller caller = {store->caller.store, .error = &error, .cancellation = &bystander.cancellation};
+    assert_false(row_counts_add_missing(&caller));
+    assert_int_equal(error.code, EINTR);
+    ACT(store, DO_REMOVE, "t/old7");
+    test_store_reopen(store);
+    assert_int_equal(count_of(store, "t"), UNKNOWN);
+
+    error_clear(&error);
+    caller.store = store->caller.store;
+    bystander.interrupts = false;
+    assert_true(row_counts_add_missing(&caller));
+    assert_true(bystander.added_rows > 1);
+    assert_int_equal(count_of(store, "t"), old_rows - 1 + bystander.added_rows);
+}
+
 static void lose_row(Txn *txn, G_GNUC_UNUSED void *context) {
     Key key;
     txn_delete(txn, key_under_id(&key, SPACE_ROWS, table_named(txn, "t")->id, LITERAL("lost")));
@@ -107,6 +148,7 @@ int main(void) {
         STORE_TEST(it_follows_rows_that_come_and_go),
         STORE_TEST(it_leaves_out_expired_rows_before_they_are_reclaimed),
         STORE_TEST(a_table_without_one_does_not_begin_at_zero),
+        STORE_TEST(a_missing_one_is_made_beside_writers_and_after_an_interruption),
         STORE_TEST(a_check_finds_a_lost_row_and_a_repair_counts_anew),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include "store/engine/lmdb/lmdb_engine.h"
 #include "store/engine/open.h"
 #include "store/janitor.h"
+#include "store/row_count.h"
 #include "tools/client/client.h"
 #include "tools/commands.h"
 #include "tools/upkeep.h"
@@ -23,14 +24,15 @@ static char *measure_directory(const char *directory) {
     return g_format_size(bytes);
 }
 
-/* Deletes expired and dropped data first, so that compaction does not copy it. */
-static bool reclaim(const char *store, Cancellation *cancellation, Error *error) {
+/* Deletes expired and dropped data, so that compaction does not copy it, and counts old tables. */
+static bool prepare(const char *store, Cancellation *cancellation, Error *error) {
     OpenOptions options = {.must_exist = true, .purpose = "being compacted"};
     Engine *engine = engine_open(store, &options, error);
     Database *database = engine != NULL ? database_open(engine, &(StoreOptions){0}, error) : NULL;
     if (database != NULL) {
-        janitor_catch_up(
-            &(Caller){database_store(database), .error = error, .cancellation = cancellation});
+        Caller caller = {database_store(database), .error = error, .cancellation = cancellation};
+        janitor_catch_up(&caller);
+        row_counts_add_missing(&caller);
         database_close(database, error);
     }
     return !error_is_set(error);
@@ -40,7 +42,7 @@ static void compact_unmounted(const char *store, Error *error) {
     Meter meter;
     Compaction compaction = {.cancellation = &meter.cancellation};
     meter_start(&meter, "compacting", NULL, &compaction.copied_bytes);
-    if (reclaim(store, &meter.cancellation, error)) {
+    if (prepare(store, &meter.cancellation, error)) {
         lmdb_engine_compact(store, &compaction, error);
     }
     meter_stop(&meter);
