@@ -12,7 +12,12 @@ enum {
     BATCH_RECORDS = 128,
     /* The pause between passes over one queue, so that steady expiry is reclaimed in batches. */
     REST_MS = 50,
-    RETRY_MS = 30000,
+    /*
+     * The pause after a pass fails doubles from the first to the longest. It starts short since on
+     * a full disk a reader is enough to fail a pass, and writers need the room that it would free.
+     */
+    FIRST_RETRY_MS = 500,
+    LONGEST_RETRY_MS = 30000,
     /* Journals are polled less often than other queues, as that costs a few requests per table. */
     POLLS_PER_JOURNAL_POLL = 10,
 };
@@ -158,6 +163,7 @@ struct Janitor {
     Pass passes[CHORE_COUNT];
     bool passing[CHORE_COUNT];
     Millis began[CHORE_COUNT];
+    Millis retry_pause[CHORE_COUNT]; /* 0 unless the last pass failed */
     Millis next_poll;
     unsigned polls;
 };
@@ -238,6 +244,16 @@ static bool wait_for_work(Janitor *janitor) {
     return !janitor->stopping;
 }
 
+/* Returns whether the failure is worth a report. Those of the quick retries would only repeat one.
+ */
+static bool retry_later(Janitor *janitor, Chore chore) {
+    Millis pause = CLAMP(2 * janitor->retry_pause[chore], FIRST_RETRY_MS, LONGEST_RETRY_MS);
+    janitor->retry_pause[chore] = pause;
+    Nanos clock = 0;
+    janitor_schedule(janitor->store, chore, store_now(janitor->store, &clock) + pause);
+    return pause == FIRST_RETRY_MS || pause == LONGEST_RETRY_MS;
+}
+
 /*
  * After damage, retries one entry at a time and skips the bad entry, so that the rest is still
  * reclaimed. After any other failure, retries the pass later.
@@ -248,15 +264,26 @@ static void recover(Janitor *janitor, Pass *pass, Error *error) {
         pass->budget = 1;
         return;
     }
+    bool is_reported = true;
     if (damaged) {
         pass->step.current = pass->attempt.current;
         chore_skip_entry(&pass->step);
     } else {
         pass->step.finished = true;
-        janitor_schedule(janitor->store, pass->chore, janitor->began[pass->chore] + RETRY_MS);
+        is_reported = retry_later(janitor, pass->chore);
     }
-    error_add_context(error, "reclaiming space");
-    store_report(janitor->store, error);
+    if (is_reported) {
+        error_add_context(error, "reclaiming space");
+        store_report(janitor->store, error);
+    }
+}
+
+static void end_pass(Janitor *janitor, Chore chore) {
+    janitor->retry_pause[chore] = 0;
+    if (chore == CHORE_EXPIRY && !janitor->passing[CHORE_SWEEP] &&
+        atomic_load(&janitor->due[CHORE_SWEEP]) == TIME_NEVER) {
+        store_release_time(janitor->store, janitor->began[chore]);
+    }
 }
 
 static void advance(Janitor *janitor, Chore chore) {
@@ -271,9 +298,8 @@ static void advance(Janitor *janitor, Chore chore) {
         if (!janitor->stopping) {
             recover(janitor, pass, &error);
         }
-    } else if (pass->step.finished && chore == CHORE_EXPIRY && !janitor->passing[CHORE_SWEEP] &&
-               atomic_load(&janitor->due[CHORE_SWEEP]) == TIME_NEVER) {
-        store_release_time(janitor->store, janitor->began[chore]);
+    } else if (pass->step.finished) {
+        end_pass(janitor, chore);
     }
     janitor->passing[chore] = !pass->step.finished;
 }

@@ -143,6 +143,21 @@ test_a_short_ttl_empties_a_full_disk() {
     R=$MNT/default/u/r assert_room_returns
 }
 
+# A table is counted by a scan until a change of its TTL has been swept.
+is_swept() {
+    (($(rows_scanned_to_count "$T") == 0))
+}
+
+test_background_work_goes_on_soon_after_the_room_is_back() {
+    given_a_small_disk 8m
+    seq -f 'k%g,1' 100 | cat <(echo key,f:c) - >"$T/.import.csv"
+    fill disk/filler
+    set_xattr "$T" ttl 30d
+    eventually grep -q 'needs room to be queued' "$MNT/.errors"
+    rm disk/filler
+    TEST_PATIENCE=20 eventually is_swept
+}
+
 test_exports_leave_the_store_its_room() {
     given_a_small_disk
     head -c 12000000 /dev/zero | tr '\0' x >"$R/g:text"
