@@ -54,7 +54,6 @@ endif()
 # The program is optimised across files. Objects hold plain code too, so that tests link quickly.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT WIDEFS_SANITIZE)
   set(across_files -flto=auto -ffat-lto-objects)
-  add_link_options(-fno-lto)
 endif()
 
 # A wrong include fails the build before anything is compiled.
@@ -96,6 +95,10 @@ target_compile_definitions(widefs_tools PUBLIC WIDEFS_VERSION="${PROJECT_VERSION
 add_executable(widefs tools/main.c)
 target_link_libraries(widefs PRIVATE widefs_tools)
 target_link_options(widefs PRIVATE ${across_files})
+# This binds only the targets below. GCC obeys it even where -flto=auto follows.
+if(across_files)
+  add_link_options(-fno-lto)
+endif()
 
 # The cluster engine is loaded only for a cluster. See store/engine/open.c.
 if(WIDEFS_MONGODB)
