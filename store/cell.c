@@ -405,14 +405,18 @@ bool cells_pick(Txn *txn, Bytes packed, const Picks *picks, Value *values) {
         values[i].data = NULL;
     }
     size_t missing = picks->count;
+    /* A cell has at least two bytes. */
+    size_t last_byte = MAX(packed.size, 1) - 1;
     size_t at = 0;
-    while (missing > 0 && at + 1 < packed.size) {
+    while (missing > 0 && at < last_byte) {
         size_t size = short_cell_size(packed.data[at], packed.data[at + 1]);
         if (G_LIKELY(size > 0)) {
             size_t place = picks->places[packed.data[at] / 2];
             at += size;
             if (G_UNLIKELY(place != 0) && at <= packed.size) {
-                values[place - 1] = value_inline(bytes_of(packed.data + at - (size - 2), size - 2));
+                /* Copying a whole Value here would stall the processor. */
+                values[place - 1].size = size - 2;
+                values[place - 1].data = packed.data + at - (size - 2);
                 missing--;
             }
             continue;
