@@ -206,8 +206,12 @@ Millis row_lasts_until(const Row *row) {
     return until;
 }
 
+static inline bool is_sure_to_last(const Row *row) {
+    return row->expires == TIME_NEVER && row_is_all_live(row);
+}
+
 static inline bool is_live(const Row *row) {
-    if (row->expires == TIME_NEVER && row_is_all_live(row)) {
+    if (is_sure_to_last(row)) {
         return true;
     }
     return row_lasts_until(row) > row->table->txn->now && txn_ok(row->table->txn);
@@ -264,6 +268,32 @@ bool row_scan_next(RowScan *scan, Row *row) {
         }
     }
     return false;
+}
+
+typedef struct {
+    Table *table;
+    SkipTest *skips;
+    void *context;
+} Skipping;
+
+/* The row does not leave this function, so the compiler decodes only what is checked or used. */
+__attribute__((flatten)) static bool skips_head(void *context, Bytes record) {
+    const Skipping *skipping = context;
+    Table *table = skipping->table;
+    Row row;
+    row.table = table;
+    if (!decode_head(table->txn, table->schema, record, &row) || row.wide ||
+        !is_sure_to_last(&row)) {
+        return false;
+    }
+    return skipping->skips(skipping->context, row.packed);
+}
+
+size_t row_scan_skip(RowScan *scan, SkipTest *skips, void *context) {
+    if (scan->source_state != NULL) {
+        return 0;
+    }
+    return engine_skip(scan->heads, skips_head, &(Skipping){scan->table, skips, context});
 }
 
 void row_scan_close(RowScan *scan) {

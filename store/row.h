@@ -84,6 +84,13 @@ typedef struct {
 RowScan row_scan_open(Table *table, const KeyRange *keys);
 bool row_scan_next(RowScan *scan, Row *row);
 bool row_scan_next_stored(RowScan *scan, Row *row);
+
+/*
+ * Like engine_skip, for rows. It passes only over those that are narrow and sure to be all live,
+ * and the test gets their packed cells.
+ */
+size_t row_scan_skip(RowScan *scan, SkipTest *skips, void *context);
+
 void row_scan_close(RowScan *scan);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RowScan, row_scan_close)
 

@@ -7,6 +7,7 @@ typedef struct {
     Matcher matcher;
     const Expr *expr;
     RowValues values;
+    bool tests_key;
 } Filter;
 
 /* Every row passes if `expr` is NULL. */
@@ -20,3 +21,9 @@ bool filter_test(Filter *filter, const Row *row);
 static inline bool filter_passes(Filter *filter, const Row *row) {
     return filter->expr == NULL || filter_test(filter, row);
 }
+
+/*
+ * Moves a scan past some of the next rows, as row_scan_skip does, and returns how many. It stops at
+ * a row that passes, unless there is a count of `matches` to add it to.
+ */
+size_t filter_skip(Filter *filter, RowScan *scan, uint64_t *matches);

@@ -183,12 +183,14 @@ static void search_slice(Table *table, Intervals keys, Filter *filter, Slice *sl
     bool stopped = false;
     Row row;
     while (!stopped && table_walk_next(&walk, &row)) {
-        /* A count takes no branch on the answer, which is often impossible to predict. */
         bool passes = filter_passes(filter, &row);
         matches += passes;
         if (slice->keys != NULL && passes) {
             buffer_add_string(slice->keys, row.key);
             stopped = slice->keys->len > MOST_KEY_BYTES || parallel_is_dense(matches, walk.read);
+        }
+        if (!stopped) {
+            walk.read += filter_skip(filter, &walk.scan, slice->keys == NULL ? &matches : NULL);
         }
     }
     if (stopped) {

@@ -46,15 +46,28 @@ G_GNUC_NO_INLINE static void look_up_values(RowValues *reader, const Row *row) {
     }
 }
 
+/* Returns whether every value is small. */
+static inline bool pick_values(RowValues *reader, Bytes packed) {
+    cells_pick(reader->txn, packed, &reader->picks, reader->picked);
+    bool are_small = true;
+    for (Slot slot = SLOT_KEY + 1; slot < reader->slot_count; slot++) {
+        const Value *value = &reader->picked[slot - 1];
+        are_small &= value->blob == 0;
+        set_value(reader, slot, value);
+    }
+    return are_small;
+}
+
+bool row_values_read_packed(RowValues *reader, Bytes packed) {
+    return reader->picked != NULL && pick_values(reader, packed);
+}
+
 void row_values_read(RowValues *reader, const Row *row) {
     reader->values[SLOT_KEY] = (ExprValue){true, row->key};
     if (reader->picked == NULL || row->wide || row->as_of != TIME_NEVER || !row_is_all_live(row)) {
         look_up_values(reader, row);
-        return;
-    }
-    cells_pick(reader->txn, row->packed, &reader->picks, reader->picked);
-    for (Slot slot = SLOT_KEY + 1; slot < reader->slot_count; slot++) {
-        set_value(reader, slot, &reader->picked[slot - 1]);
+    } else {
+        pick_values(reader, row->packed);
     }
 }
 

@@ -27,4 +27,11 @@ void row_values_init(RowValues *reader, const Table *table, const ExprPool *pool
 void row_values_clear(RowValues *reader);
 
 void row_values_read(RowValues *reader, const Row *row);
+
+/*
+ * Reads all but the key from the packed cells of a narrow row that is all live. Returns false if
+ * that is not enough, since a column has no code or a value is large.
+ */
+bool row_values_read_packed(RowValues *reader, Bytes packed);
+
 void row_values_load(RowValues *reader, Slot slot);

@@ -110,6 +110,8 @@ typedef struct {
     void (*put_either)(EngineTxn *txn, Bytes key, const Bytes *value);
     EngineScan *(*scan)(EngineTxn *txn, const KeyRange *range);
     bool (*next)(EngineScan *scan, Bytes *key, Bytes *value);
+    /* NULL if the engine has nothing cheaper than `next`. */
+    size_t (*skip)(EngineScan *scan, SkipTest *skips, void *context);
     void (*scan_close)(EngineScan *scan);
     /* NULL if the engine has no structure of its own to verify. */
     void (*verify)(EngineTxn *snapshot, Cancellation *cancellation);

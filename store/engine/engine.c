@@ -188,6 +188,15 @@ bool engine_next(EngineScan *scan, Bytes *key, Bytes *value) {
     return found;
 }
 
+size_t engine_skip(EngineScan *scan, SkipTest *skips, void *context) {
+    const EngineDriver *driver = scan->txn->engine->driver;
+    lend_key(scan, NULL);
+    if (driver->skip == NULL || error_is_set(scan->txn->error)) {
+        return 0;
+    }
+    return driver->skip(scan, skips, context);
+}
+
 EngineScan *engine_scan_reuse_key(EngineScan *scan) {
     scan->reuses_key = true;
     return scan;

@@ -196,6 +196,15 @@ void engine_scan_close(EngineScan *scan);
  */
 EngineScan *engine_scan_reuse_key(EngineScan *scan);
 
+/* Whether a scan may pass over these bytes. It must not use the scan's transaction to read. */
+typedef bool SkipTest(void *context, Bytes bytes);
+
+/*
+ * Passes over the next entries while their values meet the test, and returns how many. That is
+ * much cheaper than a step for each, but it may stop anywhere, even at once. It counts as a step.
+ */
+size_t engine_skip(EngineScan *scan, SkipTest *skips, void *context);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EngineScan, engine_scan_close)
 
 /* Looks for damage in the engine's own structure, which reading every record would not show. */

@@ -87,8 +87,22 @@ static void a_long_scan_gives_the_same_on_several_cores(void **state) {
     TestStore *store = *state;
     rows_fill(store, 60000);
     ACT(store, DO_EXPIRE, "t/r040777", .expires = START_TIME + 1);
+    /* These cannot be tested from their heads alone: an expired cell, a blob, and a wide row. */
+    ACT(store, DO_EXPIRE, "t/r050177/f:n", .expires = START_TIME + 1);
+    g_autofree char *sevens = g_strnfill(2000, '7');
+    ACT(store, DO_PUT, "t/r050203/f:n", .value = bytes_of_text(sevens));
+    ACT(store, DO_PUT, "t/r050277/f:a", .value = bytes_of(sevens, 1000));
+    ACT(store, DO_PUT, "t/r050277/f:b", .value = bytes_of(sevens, 1000));
+    /* Those rows then lie in blocks, and these changes in memory. */
+    test_store_reopen(store);
+    row_put(store, "r020001", "f:n=77");
+    row_put(store, "r020077", "f:n=1");
     test_clock++;
     static const char *const paths[] = {
+        "t/.where/f:n like '%77'",
+        "t/.where/f:n is null or f:d=3 and f:n>59000",
+        "t/.range/r001234..r054321/.where/f:d=f:n or f:n>54000",
+        "t/.where/f:d=7 and key like '%177'",
         "t/.where/f:n like '%77' or f:n between 30000 and 45000",
         "t/.reverse/.where/f:n like '%77' or f:n<9000 or key=r043616",
         "t/.where/key<r020000 and f:n=16383 or key>r050000 and f:d=1",

@@ -105,6 +105,7 @@ static const EngineDriver DRIVER = {
     .put_either = local_write_unclaimed,
     .scan = local_scan,
     .next = local_next,
+    .skip = local_skip,
     .scan_close = local_scan_close,
     .verify = local_verify,
     .compact = local_compact,

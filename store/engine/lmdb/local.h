@@ -299,6 +299,7 @@ void local_barrier(Engine *engine);
 void local_get_many(EngineTxn *base, EngineLookup *lookups, size_t count);
 EngineScan *local_scan(EngineTxn *base, const KeyRange *range);
 bool local_next(EngineScan *base, Bytes *key, Bytes *value);
+size_t local_skip(EngineScan *base, SkipTest *skips, void *context);
 void local_scan_close(EngineScan *base);
 void local_verify(EngineTxn *base, Cancellation *cancellation);
 

@@ -135,16 +135,26 @@ static bool next_merged(LocalScan *scan, Bytes *key, Bytes *value) {
     }
 }
 
+/* Whether the rest of the scan is just what the cursor has left. */
+static bool has_only_tree(const LocalScan *scan) {
+    return scan->nodes[LAYER_ACTIVE] == NULL && scan->nodes[LAYER_FROZEN] == NULL &&
+           !scan->has_tree_key && scan->cursor != NULL;
+}
+
 bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
     LocalScan *scan = (LocalScan *)base;
-    bool has_only_tree = scan->nodes[LAYER_ACTIVE] == NULL && scan->nodes[LAYER_FROZEN] == NULL &&
-                         !scan->has_tree_key && scan->cursor != NULL;
-    bool is_found = has_only_tree ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
-                                  : next_merged(scan, key, value);
+    bool is_found = has_only_tree(scan)
+                        ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
+                        : next_merged(scan, key, value);
     if (is_found && !base->reuses_key && scan->cursor != NULL) {
         *key = tree_cursor_keep_key(scan->cursor, *key);
     }
     return is_found;
+}
+
+size_t local_skip(EngineScan *base, SkipTest *skips, void *context) {
+    LocalScan *scan = (LocalScan *)base;
+    return has_only_tree(scan) ? tree_cursor_skip(scan->cursor, skips, context) : 0;
 }
 
 void local_scan_close(EngineScan *base) {

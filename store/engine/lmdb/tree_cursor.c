@@ -189,6 +189,17 @@ __attribute__((noinline)) static bool find_entries(TreeCursor *cursor, Bytes *ke
     return result == MDB_SUCCESS;
 }
 
+/* Blocks mostly lie in order, and the processor's own prefetching stops at the end of a page. */
+static inline __attribute__((always_inline)) void prefetch_next_block(BlockEntry entry) {
+    const uint8_t *ahead = entry.suffix.data + PAGE_BYTES;
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + CACHE_LINE);
+    for (size_t at = 2 * CACHE_LINE; at + CACHE_LINE < entry.value.size; at += 2 * CACHE_LINE) {
+        __builtin_prefetch(ahead + at);
+        __builtin_prefetch(ahead + at + CACHE_LINE);
+    }
+}
+
 bool tree_cursor_step(TreeCursor *cursor, Bytes *key, Bytes *value, Error *error) {
     if (cursor->first >= cursor->end || has_seen_write(cursor)) {
         if (!find_entries(cursor, key, error)) {
@@ -211,12 +222,27 @@ bool tree_cursor_step(TreeCursor *cursor, Bytes *key, Bytes *value, Error *error
     } else {
         memcpy(suffix, entry.suffix.data, entry.suffix.size);
     }
-    /* Blocks mostly lie in order, and the processor's own prefetching stops at the end of a page.
-     */
-    __builtin_prefetch(entry.suffix.data + PAGE_BYTES);
-    __builtin_prefetch(entry.suffix.data + PAGE_BYTES + CACHE_LINE);
+    prefetch_next_block(entry);
     *key = bytes_of(cursor->key.data, key_size);
     return true;
+}
+
+size_t tree_cursor_skip(TreeCursor *cursor, SkipTest *skips, void *context) {
+    /* A writer's cursor needs the last key that it passed, to find its place after a write. */
+    if (cursor->writer_count != NULL || cursor->left.reverse) {
+        return 0;
+    }
+    size_t start = cursor->first;
+    size_t next = start;
+    for (; next < cursor->end; next++) {
+        BlockEntry entry = block_entry(&cursor->entries, next);
+        prefetch_next_block(entry);
+        if (!skips(context, entry.value)) {
+            break;
+        }
+    }
+    cursor->first = next;
+    return next - start;
 }
 
 Bytes tree_cursor_keep_key(TreeCursor *cursor, Bytes key) {
