@@ -348,8 +348,9 @@ static bool next_segment(CellScan *scan) {
     if (scan->segments == NULL || !engine_next(scan->segments, &key, &segment)) {
         return false;
     }
-    scan->reader = row_segment_reader(scan->reader.txn, scan->reader.schema, segment);
-    return true;
+    Txn *txn = scan->reader.txn;
+    scan->reader = row_segment_reader(txn, scan->reader.schema, segment);
+    return cancellation_step(txn->cancellation, txn->error);
 }
 
 bool cell_scan_next_stored(CellScan *scan, Cell *cell) {

@@ -275,6 +275,18 @@ static void one_large_value_gives_way_like_a_scan(void **state) {
     assert_export_gives_way(store, FORMAT_DUMP);
 }
 
+static void one_wide_row_gives_way_like_a_scan(void **state) {
+    TestStore *store = *state;
+    g_autofree char *value = g_strnfill(1000, 'x');
+    for (int i = 0; i < 2000; i++) {
+        g_autofree char *path = g_strdup_printf("t/r/f:%d", i);
+        ACT(store, DO_PUT, path, .value = bytes_of_text(value));
+    }
+    assert_export_gives_way(store, FORMAT_CSV);
+    assert_export_gives_way(store, FORMAT_JSONL);
+    assert_export_gives_way(store, FORMAT_DUMP);
+}
+
 static void many_versions_give_way_like_a_scan(void **state) {
     TestStore *store = *state;
     ACT(store, DO_SET, "t", .setting = SETTING_VERSIONS, .number = 2000);
@@ -295,6 +307,7 @@ int main(void) {
         STORE_TEST(all_cores_write_what_one_would),
         STORE_TEST(all_cores_name_the_first_row_that_fails),
         STORE_TEST(one_large_value_gives_way_like_a_scan),
+        STORE_TEST(one_wide_row_gives_way_like_a_scan),
         STORE_TEST(many_versions_give_way_like_a_scan),
         STORE_TEST(awkward_tables_survive_each_format),
         STORE_TEST(a_dump_restores_any_state_exactly),
