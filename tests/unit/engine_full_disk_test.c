@@ -107,6 +107,29 @@ static void a_store_fills_empties_and_fills_again(void **state) {
     engine_dismiss(fixture->engine);
 }
 
+/*
+ * The costliest flush for its bytes: each write overflows a full block, which then takes two pages.
+ * The disk cannot hold that for all blocks, so admission must stop in time.
+ */
+static void writes_that_each_split_a_block_are_admitted_only_while_they_fit(void **state) {
+    enum {
+        ROWS_PER_BLOCK = 19
+    };
+    EngineFixture *fixture = move_to_small_disk(state);
+    Rows rows = {0, 48000, 200};
+    size_t larger_size = 2 * rows.size;
+    fixture_run(fixture, ENGINE_BULK, rows_put, &rows);
+    uint64_t ballast = store_file_size(fixture, "ballast");
+    uint64_t number = 0;
+    while (number < rows.count && try_row(fixture, rows_put, number, larger_size)) {
+        number += ROWS_PER_BLOCK;
+    }
+    assert_in_range(number, rows.count / 8, rows.count - 1);
+    fixture_settle(fixture);
+    assert_int_equal(fixture_stats(fixture).memory_bytes, 0);
+    assert_int_equal(store_file_size(fixture, "ballast"), ballast);
+}
+
 static void take_all_space(const EngineFixture *fixture) {
     static const char BLOCK[4096];
     g_autofree char *path = store_path(fixture, "intruder");
@@ -209,6 +232,7 @@ static void a_stepwise_delete_is_whole_while_a_reader_holds_up_its_flush(void **
 int main(void) {
     const struct CMUnitTest tests[] = {
         SMALL_DISK_TEST(a_store_fills_empties_and_fills_again),
+        SMALL_DISK_TEST(writes_that_each_split_a_block_are_admitted_only_while_they_fit),
         SMALL_DISK_TEST(another_program_fills_the_disk),
         SMALL_DISK_TEST(removals_make_room_on_a_disk_that_another_filled),
         SMALL_DISK_TEST(a_stepwise_delete_is_whole_while_a_reader_holds_up_its_flush),
