@@ -333,6 +333,24 @@ CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, C
     return sample;
 }
 
+size_t csv_sample_widest(const CsvSample *sample, size_t first) {
+    size_t widest = first;
+    for (size_t i = first + 1; i < sample->count; i++) {
+        if (sample->records[i].extent > sample->records[widest].extent) {
+            widest = i;
+        }
+    }
+    return widest;
+}
+
+bool csv_sample_has_columns(const CsvSample *sample, size_t first) {
+    bool is_split = false;
+    for (size_t i = first; i < sample->count; i++) {
+        is_split |= sample->records[i].width > 1;
+    }
+    return is_split;
+}
+
 bool csv_sample_needs_escapes(const CsvSample *sample, size_t first) {
     bool is_needed = false;
     for (size_t i = first; i < sample->count; i++) {

@@ -67,6 +67,12 @@ typedef struct {
 CsvSample csv_sample_read(const Line *lines, size_t count, bool is_whole_file, CsvDialect dialect,
                           const char *comment, Arena *arena);
 
+/* The first of the records from `first` on whose values reach furthest. */
+size_t csv_sample_widest(const CsvSample *sample, size_t first);
+
+/* Whether a record from `first` on has several fields. */
+bool csv_sample_has_columns(const CsvSample *sample, size_t first);
+
 /* Whether records from `first` on need \" to be a quote, and backslashes have no other use. */
 bool csv_sample_needs_escapes(const CsvSample *sample, size_t first);
 
