@@ -4,16 +4,20 @@
 
 #include <inttypes.h>
 
-/* Lists the options that make this line the header, if the lines below can be its rows. */
-static void suggest_header(const CsvReading *reading, GString *options) {
-    if (reading->misfits > 0) {
-        return;
-    }
+/* Lists the options that make this line the header. */
+static void add_header_option(const CsvReading *reading, GString *options) {
     bool is_list = reading->sample->dialect.separator[0] == '\0';
     g_autofree char *option = g_strdup_printf(
         "%s--header-line %" PRIu64 "%s", is_list ? "--separator none " : "",
         csv_reading_header(reading)->line, csv_reading_lacks_names(reading) ? " --fix-names" : "");
     remedy_add_option(options, option);
+}
+
+/* The same, if the lines below can be its rows. */
+static void suggest_header(const CsvReading *reading, GString *options) {
+    if (reading->misfits == 0) {
+        add_header_option(reading, options);
+    }
 }
 
 /* The same for the first line. `list` is the sample without a separator. */
@@ -31,14 +35,23 @@ static void suggest_top(const CsvReading *top, const CsvSample *list, GString *o
     }
 }
 
+static void suggest_short_rows_below(const CsvReading *reading, size_t index, GString *options) {
+    const CsvSample *sample = reading->sample;
+    if (index <= reading->header && csv_reading_at(sample, index).misfits > 0) {
+        g_autofree char *option =
+            g_strdup_printf("--header-line %" PRIu64 " --short-rows", sample->records[index].line);
+        remedy_add_option(options, option);
+    }
+}
+
 /* Lists the options that make the widest line above the header the header of shorter rows. */
 static void suggest_short_rows(const CsvReading *reading, GString *options) {
     const CsvSample *sample = reading->sample;
     size_t widest = csv_sample_widest(sample, 0);
-    if (widest <= reading->header && csv_reading_at(sample, widest).misfits > 0) {
-        g_autofree char *option =
-            g_strdup_printf("--header-line %" PRIu64 " --short-rows", sample->records[widest].line);
-        remedy_add_option(options, option);
+    suggest_short_rows_below(reading, widest, options);
+    /* A title such as "Stock, May" can be as wide as the header below it. */
+    if (sample->records[widest].is_spaced && widest < reading->header) {
+        suggest_short_rows_below(reading, csv_sample_widest(sample, widest + 1), options);
     }
 }
 
@@ -118,6 +131,34 @@ static bool refuse_row_as_header(const CsvReading *reading, const CsvSample *lis
     return line_blame(header->line, error);
 }
 
+/* Whether a line above the header holds more than a title does: several values, or a labelled one.
+ */
+static bool holds_values(const RecordShape *line, const RecordShape *header) {
+    return csv_text_has_label(line->text) || (line->filled > 1 && !csv_is_prose(line, header));
+}
+
+/* Without an option, only comments and one line of plain text are passed over. */
+static bool check_titles(const CsvReading *reading, Error *error) {
+    const RecordShape *header = csv_reading_header(reading);
+    bool follows_title = false;
+    for (const RecordShape *line = reading->sample->records; line < header; line++) {
+        if (line->is_remark) {
+            continue;
+        }
+        if (follows_title || holds_values(line, header)) {
+            g_autoptr(GString) option = g_string_new(NULL);
+            add_header_option(reading, option);
+            error_set(
+                error, EINVAL,
+                "the line is above the header, and could be data; remove it, or use widefs import %s",
+                option->str);
+            return line_blame(line->line, error);
+        }
+        follows_title = true;
+    }
+    return true;
+}
+
 bool csv_reading_check(const CsvReading *reading, const CsvSample *list, Error *error) {
     bool is_start = csv_reading_is_only_start(reading);
     size_t later = csv_reading_later_header(reading);
@@ -128,7 +169,7 @@ bool csv_reading_check(const CsvReading *reading, const CsvSample *list, Error *
         }
     }
     if (is_start) {
-        return true;
+        return check_titles(reading, error);
     }
     if (csv_reading_judge_header(reading).form == FORM_ROW) {
         return refuse_row_as_header(reading, list, error);

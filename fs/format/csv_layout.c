@@ -52,6 +52,13 @@ static bool fits_better(const CsvReading *reading, const CsvReading *other) {
     return is_tabbed(reading) || (!is_tabbed(other) && reading->rows > other->rows);
 }
 
+/* If most rows are short, a separator inside their values may seem to fit better. */
+static bool may_start_earlier_with_short_rows(const CsvSample *sample, const CsvReading *best) {
+    CsvReading widest = csv_reading_at(sample, csv_sample_widest(sample, 0));
+    return csv_reading_header(&widest)->line < csv_reading_header(best)->line &&
+           csv_may_head_short_rows(sample, widest.header) && csv_reading_is_only_start(&widest);
+}
+
 /* Whether the file could as well have the separator of `other`. */
 static bool is_rival(const CsvReading *other, const CsvReading *best, const CsvHints *hints) {
     uint64_t line = csv_reading_header(other)->line;
@@ -67,23 +74,31 @@ static bool is_rival(const CsvReading *other, const CsvReading *best, const CsvH
         bool may_have_short_rows = other->rows > 0 && other->row_width > best->row_width;
         return fits_nearly || may_have_short_rows || !fits_better(best, other);
     }
-    /* If most rows are short, a separator inside their values may seem to fit better. */
-    bool heads_short_rows = line < csv_reading_header(best)->line &&
-                            csv_may_head_short_rows(other->sample, other->header) &&
-                            csv_reading_is_only_start(other);
-    if (heads_short_rows && !accounts_for_all(best)) {
+    if (may_start_earlier_with_short_rows(other->sample, best) && !accounts_for_all(best)) {
         return true;
     }
     return other->misfits == 0 &&
            (line < csv_reading_header(best)->line || accounts_for_all(other));
 }
 
-static bool refuse_separators(const CsvReading *best, const CsvReading *rival, Error *error) {
-    const char *one = csv_separator_name(best->sample->dialect.separator);
-    const char *other = csv_separator_name(rival->sample->dialect.separator);
-    error_set(error, EINVAL,
-              "the separator could be %s or %s; use widefs import --separator %s or --separator %s",
-              one, other, one, other);
+/* Refuses the best reading if it has rivals, and names them all. */
+static bool check_separator(const CsvReading *best, const CsvReading *readings, size_t count,
+                            const CsvHints *hints, Error *error) {
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) options = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (is_rival(&readings[i], best, hints)) {
+            const char *name = csv_separator_name(readings[i].sample->dialect.separator);
+            g_string_append_printf(names, " or %s", name);
+            g_string_append_printf(options, " or --separator %s", name);
+        }
+    }
+    if (names->len == 0) {
+        return true;
+    }
+    const char *name = csv_separator_name(best->sample->dialect.separator);
+    error_set(error, EINVAL, "the separator could be %s%s; use widefs import --separator %s%s",
+              name, names->str, name, options->str);
     return line_blame(csv_reading_header(best)->line, error);
 }
 
@@ -126,6 +141,7 @@ static const CsvSample *find_plain_header(const CsvSample *samples, size_t count
 /* Lists a reading for each separator that makes columns, or else the one of a single column. */
 static size_t list_readings(const CsvSample *samples, size_t count, const CsvHints *hints,
                             CsvReading *readings) {
+    assert(count > 0);
     const CsvSample *plain = hints->names_are_given ? NULL : find_plain_header(samples, count);
     if (plain != NULL) {
         readings[0] = csv_reading_at(plain, 0);
@@ -184,10 +200,8 @@ static bool choose(const CsvReading *readings, size_t count, const CsvSample *li
             best = &readings[i];
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (is_rival(&readings[i], best, hints)) {
-            return refuse_separators(best, &readings[i], error);
-        }
+    if (!check_separator(best, readings, count, hints, error)) {
+        return false;
     }
     *layout = layout_of(best, hints);
     return hints->header_is_given || hints->names_are_given ? true

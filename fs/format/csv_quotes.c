@@ -60,6 +60,25 @@ bool csv_quotes_may_be_text(const CsvQuotes *quotes, Bytes line, size_t width) {
            !may_have_escapes(quotes->dialect, line, width);
 }
 
+/* The fields of the text's first line, with its quotes as text. */
+static size_t count_literal_fields(CsvDialect dialect, Bytes text) {
+    g_autoptr(CsvParser) parser = csv_parser_new(csv_dialect_unquoted(dialect), SIZE_MAX);
+    csv_parser_keep_at_most(parser, 0);
+    CsvRecord record;
+    Line line = {line_first_of(text), 0};
+    return csv_parser_take(parser, line, &record, &(Error){0}) == CSV_RECORD_WHOLE ? record.count
+                                                                                   : 0;
+}
+
+void csv_quotes_suggest_for_broken(const CsvQuotes *quotes, Bytes text, size_t width,
+                                   GString *options) {
+    csv_quotes_suggest(quotes, text, width, options);
+    bool may_be_text = options->len == 0 && !quotes->is_given && quotes->quoted_line == 0;
+    if (may_be_text && count_literal_fields(quotes->dialect, text) < width) {
+        remedy_add_option(options, "--quote none --short-rows");
+    }
+}
+
 void csv_quotes_suggest(const CsvQuotes *quotes, Bytes text, size_t width, GString *options) {
     if (may_have_escapes(quotes->dialect, text, width)) {
         remedy_add_option(options, "--escape '\\'");

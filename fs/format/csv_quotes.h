@@ -28,6 +28,10 @@ bool csv_quotes_may_be_text(const CsvQuotes *quotes, Bytes line, size_t width);
 /* Lists the options, such as "--quote none", under which a bad record would have `width` fields. */
 void csv_quotes_suggest(const CsvQuotes *quotes, Bytes text, size_t width, GString *options);
 
+/* The same for a record whose quotes are broken, which may also be a short row without quoting. */
+void csv_quotes_suggest_for_broken(const CsvQuotes *quotes, Bytes text, size_t width,
+                                   GString *options);
+
 /* Refuses a file that has turned out to be ambiguous. */
 bool csv_quotes_check(const CsvQuotes *quotes, bool at_end, Error *error);
 

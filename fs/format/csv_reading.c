@@ -67,11 +67,6 @@ static bool is_set_apart(const CsvSample *sample, size_t index) {
            !sample->records[index + 1].follows_blank;
 }
 
-/* Whether the separators of a line are only punctuation, as in "Stock, May" above "sku,qty". */
-static bool is_prose(const RecordShape *line, const RecordShape *table) {
-    return line->is_spaced && !table->is_spaced;
-}
-
 /* Whether a line above the header could be a row of a list or table that has the line before it. */
 static bool may_be_row(const RecordShape *line, const RecordShape *before) {
     bool is_note = line->is_remark || line->is_labelled || before->is_remark;
@@ -95,12 +90,12 @@ static bool may_be_header(const CsvReading *reading, size_t index, HeaderEvidenc
         return !is_apart && (line->is_identifiers || header->is_spaced);
     }
     if (line->filled >= header->filled) {
-        return !is_prose(line, header) || !(is_apart || line->is_remark);
+        return !csv_is_prose(line, header) || !(is_apart || line->is_remark);
     }
     /* A blank line may as well follow a short header, if the first row has a word for a number. */
     bool may_head_rows =
         evidence.rests_on_one_word && line->is_wordy && index + 1 == reading->header;
-    return !is_prose(line, header) && !line->is_labelled &&
+    return !csv_is_prose(line, header) && !line->is_labelled &&
            (!line[1].follows_blank || may_head_rows);
 }
 
@@ -139,13 +134,13 @@ size_t csv_reading_later_header(const CsvReading *reading) {
         HeaderEvidence evidence = csv_reading_judge_header(&later);
         bool follows_title =
             lines == 2 &&
-            (is_apart || is_prose(header, line) || header->is_prose_remark ||
+            (is_apart || csv_is_prose(header, line) || header->is_prose_remark ||
              (header->is_labelled && reading->header == 0) || csv_reading_lacks_names(reading) ||
              (line->starts_with_key && !header->is_identifiers));
         /* A word or two at the top of a column are values, unless more figures follow them. */
         bool is_weak = header->is_identifiers || (lines > 2 && !is_apart);
         bool is_named = evidence.figures >= (is_weak ? MANY_FIGURES : 1);
-        bool follows_prose = lines == 2 && is_apart && is_prose(header, line);
+        bool follows_prose = lines == 2 && is_apart && csv_is_prose(header, line);
         if (follows_prose || (evidence.form != FORM_ROW && (follows_title || is_named))) {
             return i;
         }
@@ -185,7 +180,7 @@ CsvReading csv_reading_find(const CsvSample *sample) {
     }
     size_t widest = csv_sample_widest(sample, 0);
     bool is_prose_above =
-        found.header < widest && is_prose(csv_reading_header(&found), &sample->records[widest]);
+        found.header < widest && csv_is_prose(csv_reading_header(&found), &sample->records[widest]);
     if ((!is_found || is_prose_above) && csv_may_head_short_rows(sample, widest)) {
         return csv_reading_at(sample, widest);
     }

@@ -16,6 +16,11 @@ static inline const RecordShape *csv_reading_header(const CsvReading *reading) {
     return &reading->sample->records[reading->header];
 }
 
+/* Whether the separators of a line are only punctuation, as in "Stock, May" above "sku,qty". */
+static inline bool csv_is_prose(const RecordShape *line, const RecordShape *table) {
+    return line->is_spaced && !table->is_spaced;
+}
+
 CsvReading csv_reading_at(const CsvSample *sample, size_t header);
 
 HeaderEvidence csv_reading_judge_header(const CsvReading *reading);

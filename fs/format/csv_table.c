@@ -23,7 +23,7 @@ struct CsvTable {
     uint64_t header_line; /* 0 if the names are not the file's */
     Bytes header_text;    /* to spot a repeated header; empty if a row could equal it */
     bool has_seen_row;
-    bool follows_blank;  /* only notes have come since a blank line */
+    bool follows_blank;  /* no row has come since a blank line */
     bool doubts_footers; /* neither the user nor an export's header says that all lines are rows */
     uint64_t total_line; /* of the latest row, if its key is "Total"; otherwise 0 */
     bool is_sheet;       /* the file is a .sheet.csv, whose formulas have guards */
@@ -183,10 +183,11 @@ static bool has_row_width(const CsvTable *table, const CsvRecord *record) {
     return table->reading->options.short_rows && record->count <= table->width && !may_be_comment;
 }
 
-/* Whether the record is a note below the table, such as "Source: shop" after a blank line. */
-static bool is_note(const CsvTable *table, const CsvRecord *record) {
-    return table->follows_blank && table->reading->fault.rows_precede && table->named_width > 1 &&
-           record->extent == 1 && csv_text_has_label(record->fields[0].text);
+/* Whether the record could be a note below the table, such as "Source: shop" after a blank line. */
+static bool may_be_note(const CsvTable *table, const CsvRecord *record) {
+    return table->follows_blank && table->doubts_footers && table->reading->fault.rows_precede &&
+           table->named_width > 1 && record->extent == 1 &&
+           csv_text_has_label(record->fields[0].text);
 }
 
 static bool is_total(Bytes key) {
@@ -202,9 +203,17 @@ static void suggest_comment(const CsvTable *table, GString *options) {
     }
 }
 
+/* A line that could be a note is a row only if the header's line is given too. */
+static void suggest_short_rows(const CsvTable *table, const CsvRecord *record, GString *options) {
+    remedy_add_option(options, "--short-rows");
+    if (may_be_note(table, record)) {
+        g_string_append_printf(options, " --header-line %" PRIu64, table->header_line);
+    }
+}
+
 static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error) {
     const ReadOptions *given = &table->reading->options;
-    Fault fault = {.kind = is_note(table, record) ? FAULT_NOTE : FAULT_IN_ROW};
+    Fault fault = {.kind = FAULT_IN_ROW};
     g_autofree char *expected =
         row_width(table) != table->width
             ? g_strdup(table->reading->fault.rows_precede ? "the rows above have"
@@ -237,9 +246,8 @@ static bool reject_ragged(CsvTable *table, const CsvRecord *record, Error *error
         bool is_longer =
             record->extent > table->width && record->extent <= table->layout.widest_row;
         bool has_short_row = record->count < table->width || (given->no_header && is_longer);
-        if (has_short_row && !given->short_rows && !(may_be_comment && record->count == 1) &&
-            fault.kind != FAULT_NOTE) {
-            remedy_add_option(options, "--short-rows");
+        if (has_short_row && !given->short_rows && !(may_be_comment && record->count == 1)) {
+            suggest_short_rows(table, record, options);
         }
         if (table->header_line > 0 && record->count > table->width) {
             other_header =
@@ -339,12 +347,10 @@ static bool reject_padded_note(CsvTable *table, Line line, Error *error) {
 
 static bool refuse_total(const CsvTable *table, Error *error) {
     const Reading *reading = table->reading;
-    uint64_t notes =
-        reading->fault.is_held ? reading->fault.footer_lines : reading->options.skip_footer;
     error_set(error, EINVAL,
               "the line could be a row or the total of the rows; use widefs import "
               "--skip-footer %" PRIu64 " or --header-line %" PRIu64,
-              notes + 1, table->header_line);
+              reading->options.skip_footer + 1, table->header_line);
     return line_blame(table->total_line, error);
 }
 
@@ -367,7 +373,7 @@ static bool take_row(CsvTable *table, const CsvRecord *record, Error *error) {
     if (table->layout.follows_remarks && text_is_comment(record->whole.text, "#")) {
         return reject_remark(table, record->whole, error);
     }
-    if (table->doubts_footers && is_note(table, record)) {
+    if (may_be_note(table, record)) {
         return reject_padded_note(table, record->whole, error);
     }
     table->follows_blank = false;
@@ -433,7 +439,7 @@ static bool reject_quotes(CsvTable *table, Line record, bool unclosed, Error *er
         return line_blame(record.number, error);
     }
     if (table->reading->sink.skip == NULL) {
-        csv_quotes_suggest(&table->quotes, record.text, row_width(table), options);
+        csv_quotes_suggest_for_broken(&table->quotes, record.text, row_width(table), options);
         fault.options = options->str;
     } else if (!table->is_rereading) {
         Bytes rest = bytes_skip(record.text, first.size);
@@ -536,10 +542,7 @@ bool csv_table_finish(CsvTable *table, Error *error) {
         }
         table->is_rereading = true;
     }
-    const FirstFault *fault = &table->reading->fault;
-    if (fault->are_notes) {
-        table->reading->notices.footers = fault->footer_lines;
-    } else if (fault->is_held) {
+    if (table->reading->fault.is_held) {
         /* A bad row is reported in preference to the doubts below. */
         return true;
     }

@@ -15,10 +15,9 @@ void remedy_add_option(GString *options, const char *option) {
 }
 
 bool first_fault_note(FirstFault *first, const Fault *fault, uint64_t footer_lines) {
-    first->are_notes = fault->kind == FAULT_NOTE && (first->are_notes || !first->is_held);
     if (!first->is_held) {
         first->is_held = true;
-        first->kind = fault->kind == FAULT_NOTE ? FAULT_IN_ROW : fault->kind;
+        first->kind = fault->kind;
         first->reason = fault->reason;
         first->options = g_strdup(fault->options);
         first->options_if_no_row_fits = g_strdup(fault->options_if_no_row_fits);
@@ -38,12 +37,11 @@ bool first_fault_note_row(FirstFault *first) {
         return true;
     }
     first->rows_follow = true;
-    first->are_notes = false;
     return first->kind == FAULT_NO_KEY;
 }
 
 bool first_fault_refuse(const FirstFault *first, Error *error) {
-    if (!first->is_held || first->are_notes) {
+    if (!first->is_held) {
         return true;
     }
     if (first->kind == FAULT_FINAL) {

@@ -10,7 +10,6 @@
 typedef enum {
     FAULT_FINAL,  /* its message has the whole remedy */
     FAULT_IN_ROW, /* a bad line among good ones, or perhaps a footer */
-    FAULT_NOTE,   /* the same, but no fault if only such lines follow it */
     FAULT_NO_KEY,
 } FaultKind;
 
@@ -25,7 +24,6 @@ typedef struct {
 /* Starts as {0}. */
 typedef struct {
     bool is_held;
-    bool are_notes; /* every record since is a FAULT_NOTE */
     FaultKind kind;
     Error reason;
     char *options;

@@ -486,10 +486,19 @@ static void each_trap_is_refused_with_a_cure(G_GNUC_UNUSED void **state) {
     assert_int_equal(misread, 0);
 }
 
+static void rare_files_of_short_rows_have_a_cure(G_GNUC_UNUSED void **state) {
+    static const guint32 seeds[] = {106134, 108182, 109654, 116638, 116822, 117766};
+    for (size_t i = 0; i < G_N_ELEMENTS(seeds); i++) {
+        size_t width = 0;
+        assert_true(try_table(seeds[i], TRAP_SHORT_ROWS, &width) > 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_table_is_read_exactly_or_refused_with_a_cure),
         cmocka_unit_test(each_trap_is_refused_with_a_cure),
+        cmocka_unit_test(rare_files_of_short_rows_have_a_cure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

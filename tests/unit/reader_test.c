@@ -38,8 +38,6 @@ static void files_as_people_save_them_give_one_table(G_GNUC_UNUSED void **state)
         "Name, City, Age\nal, \"Paris, FR\", 007\nbo, Rome, \n",
         "Name,City,Age,\nal,\"Paris, FR\",007,\nbo,Rome,,\n",
         "sep=;\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
-        "Our people\n\nAs of May\nSource: census\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
-        "Name,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n\nSource: census\nNote: none\n",
         "sep=;,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "sep=;,,\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
         "\"sep=;\";;\nName;City;Age\nal;Paris, FR;007\nbo;Rome;\n",
@@ -48,7 +46,6 @@ static void files_as_people_save_them_give_one_table(G_GNUC_UNUSED void **state)
         "\"Big\" people\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "People,,\n,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "2030,,\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
-        "Saved:,2030-01-01\nBy:,Jo\nFor:,Mo\n\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "# one, two, three\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
         "Name,City,Age\nal,\"Paris, FR\",007,\nbo,Rome,,\n",
         "Name,City,Age,\nal,\"Paris, FR\",007\nbo,Rome,\n",
@@ -57,7 +54,6 @@ static void files_as_people_save_them_give_one_table(G_GNUC_UNUSED void **state)
         "\"sep=§\"\nName§City§Age\nal§\"Paris, FR\" §007\nbo§Rome§\n",
         ("[\n  {\n    \"key\": \"al\",\n    \"City\": \"Paris, FR\", \"Age\": \"007\"\n  },\n"
          "  {\"key\": \"bo\", \"City\": \"Rome\", \"Age\": null}\n]\n"),
-        "Source,Census,\n\nUpdated,2030-01-01,\n\nName,City,Age\nal,\"Paris, FR\",007\nbo,Rome,\n",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         check(CSV(), files[i], "al d:Age=007 d:City=Paris, FR;bo d:City=Rome;");
@@ -139,8 +135,6 @@ static void files_with_one_reading_are_read_so(G_GNUC_UNUSED void **state) {
     check(CSV(), "country,2019,2020\nFR,1.5,2011\n", "FR d:2019=1.5 d:2020=2011;");
     check(CSV(), "Sales\n\ncountry,2019,2020\nFR,4,5\n", "FR d:2019=4 d:2020=5;");
     check(CSV(), "Our people\n\nName,City\nal,Rome\n", "al d:City=Rome;");
-    check(CSV(), "From:;May;\nSum:;1,5;\n\nDay;Text;Sum\n1.5.;Rent;-8,00\n2.5.;Pay;9,50\n",
-          "1.5. d:Sum=-8,00 d:Text=Rent;2.5. d:Sum=9,50 d:Text=Pay;");
     check(CSV(), "id,1,2\n17,5,6\n", "17 d:1=5 d:2=6;");
     check(CSV(), "col1,col2\nval1,val2\n", "val1 d:col2=val2;");
     check(CSV(), "Name,Note\nal,a\tb\nbo,c\td\n", "al d:Note=a\tb;bo d:Note=c\td;");
@@ -211,14 +205,15 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
         {"People\nAl,retired\nBo,3\n", HEADER_OR(AS_LIST " or --no-header --header-line 1", 2)},
         {"Name,Town\n\nal,Oslo,retired\nbo,Rome,3\n", HEADER_OR("--no-header --header-line 1", 3)},
         {"Jan 5 10:00,up\nFeb 17 11:30,down\n", NO_HEADER(2)},
-        {"Item,Qty\nal,1\nbo,2\nTotal,3\n\nSource: shop\n",
+        {"Item,Qty\nal,1\nbo,2\nTotal,3\n\n",
          "line 4: the line could be a row or the total of the rows; " USE
-         "--skip-footer 2 or --header-line 1"},
+         "--skip-footer 1 or --header-line 1"},
         {"Item,Qty\nal,1\n,\nSource: shop,\n",
          "line 4: the line could be a row or a note; remove it, or " USE
          "--header-line 1 or " LAST_IS_BAD},
         {"Item,Qty\nal,1\n\nSource: shop\nbo,2\n",
-         "line 4: 1 field, but the header on line 1 has 2" MEND "--skip-bad FILE"},
+         "line 4: 1 field, but the header on line 1 has 2" MEND
+         "--short-rows --header-line 1 or --skip-bad FILE"},
         {"A,B,C\tD\nw,x,y\tz\n", "line 1: the separator could be tab or comma; " USE
                                  "--separator tab or --separator comma"},
         {"Stock, May\nsku,qty\nA1,4\n", HEADER_OR("--header-line 1", 2)},
@@ -265,6 +260,37 @@ static void files_with_two_readings_are_refused(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         check(CSV(), cases[i][0], cases[i][1]);
     }
+}
+
+static void lines_around_the_table_that_could_be_data_need_an_option(G_GNUC_UNUSED void **state) {
+    static const struct {
+        const char *top;
+        int doubted;
+        unsigned header;
+    } cases[] = {
+        {"Account: 1042\n", 1, 2},
+        {"Account: 1042,,\n,,\n", 1, 3},
+        {"# Saved today\nBy: Jo, for Mo\n\n", 2, 4},
+        {"Our people\nSource: census\n", 2, 3},
+        {"apple\n\npear\n\n", 3, 5},
+        {"Saved:,2030-01-01\nBy:,Jo\nFor:,Mo\n\n", 1, 5},
+        {"Source,Census,\n\nUpdated,2030-01-01,\n\n", 1, 5},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *file = g_strconcat(cases[i].top, "Name,City,Age\nal,Rome,7\n", NULL);
+        g_autofree char *refusal = g_strdup_printf(
+            "line %d: the line is above the header, and could be data; remove it, or " USE
+            "--header-line %u",
+            cases[i].doubted, cases[i].header);
+        check(CSV(), file, refusal);
+        check(CSV(.header_line = cases[i].header), file, "al d:Age=7 d:City=Rome;");
+    }
+    const char *noted = "Item,Qty\nal,1\n\nTo do: bolts\n";
+    check(CSV(), noted,
+          "line 4: 1 field, but the header on line 1 has 2" MEND
+          "--short-rows --header-line 1 or " LAST_IS_BAD);
+    check(CSV(.skip_footer = 1), noted, "al d:Qty=1;");
+    check(CSV(.short_rows = true, .header_line = 1), noted, "al d:Qty=1;To do: bolts;");
 }
 
 static void long_rows_are_judged_whole(G_GNUC_UNUSED void **state) {
@@ -607,6 +633,7 @@ int main(void) {
         cmocka_unit_test(a_plain_header_lets_the_write_itself_fail),
         cmocka_unit_test(files_with_one_reading_are_read_so),
         cmocka_unit_test(files_with_two_readings_are_refused),
+        cmocka_unit_test(lines_around_the_table_that_could_be_data_need_an_option),
         cmocka_unit_test(long_rows_are_judged_whole),
         cmocka_unit_test(a_late_backslash_is_not_guessed_at),
         cmocka_unit_test(options_name_the_dialect),
