@@ -196,13 +196,7 @@ void catalog_drop(Txn *txn, const Directory *table) {
         return;
     }
     table_snapshots_reap(dropped);
-    TableSnapshot snapshot;
-    if (table_snapshot_next(dropped, BYTES_EMPTY, &snapshot)) {
-        /* By the time that rm -r gets here, it has removed the rows. */
-        bool has_rows = table_has_rows(dropped);
-        error_set(txn->error, EBUSY, "the table has snapshots, such as %s; remove them first%s",
-                  NAME_SHOWN(snapshot.name),
-                  has_rows ? "" : ", or get its rows back with widefs restore");
+    if (!table_check_no_snapshots(dropped)) {
         return;
     }
     /* The transaction may have changed the schema, and so the revision. */
@@ -245,6 +239,9 @@ bool catalog_remove(Txn *txn, const Directory *directory) {
         return txn_ok(txn);
     }
     Table *table = table_get(txn, directory->id);
+    if (table != NULL && !table_check_no_snapshots(table)) {
+        return false;
+    }
     if (table != NULL && table_has_rows(table)) {
         return error_set(txn->error, ENOTEMPTY,
                          "the table has rows; use rm -r, or set user.drop to its name");

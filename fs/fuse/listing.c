@@ -189,7 +189,7 @@ static void free_listing(G_GNUC_UNUSED Filesystem *fs, Handle *handle) {
 
 static const HandleType LISTING = {.size = sizeof(Listing), .free = free_listing};
 
-static bool await_listing(Request *request, Node *directory) {
+static bool prepare_listing(Request *request, Node *directory) {
     const NodeType *type = directory->type;
     Status status = {0};
     if (directory->unlinked) {
@@ -198,7 +198,7 @@ static bool await_listing(Request *request, Node *directory) {
     if (!type->stat(request, directory, &status)) {
         return false;
     }
-    return type->await_listing == NULL || type->await_listing(request, directory);
+    return type->prepare_listing == NULL || type->prepare_listing(request, directory);
 }
 
 static void on_opendir(fuse_req_t fuse, fuse_ino_t number, struct fuse_file_info *file) {
@@ -208,7 +208,7 @@ static void on_opendir(fuse_req_t fuse, fuse_ino_t number, struct fuse_file_info
     if (directory->type->note_opendir != NULL) {
         directory->type->note_opendir(&request, directory, file->flags);
     }
-    if (await_listing(&request, directory)) {
+    if (prepare_listing(&request, directory)) {
         listing = (Listing *)handle_new(&request, directory, &LISTING);
         listing->position = g_string_new(NULL);
         listing->skipped = g_string_new(NULL);

@@ -142,9 +142,10 @@ struct NodeType {
     /* Called at each opendir, with the flags of the open. */
     void (*note_opendir)(Request *request, const Node *directory, int flags);
     /*
-     * Does at opendir any waiting that `list` needs, since `list` runs with the directory locked.
+     * Runs at opendir, and may refuse it. It does any waiting that `list` needs, since `list` runs
+     * with the directory locked.
      */
-    bool (*await_listing)(Request *request, Node *directory);
+    bool (*prepare_listing)(Request *request, Node *directory);
     void (*list)(Request *request, Node *directory, Listing *listing);
     /* Whether a listing may carry its entries' statuses. Their `stat` must keep the lock. */
     bool lists_statuses;

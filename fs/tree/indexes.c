@@ -200,7 +200,7 @@ const NodeType INDEX_TYPE = {
         "  ls Paris              the next column's values there, or links to the rows\n",
     .xattrs = INDEX_XATTRS,
     .stat = stat_index,
-    .await_listing = await_build,
+    .prepare_listing = await_build,
 };
 
 static void list_indexes(Request *request, Node *node, Listing *listing) {

@@ -1,4 +1,5 @@
 /* A table: a directory of rows, which also serves as the view of all its rows. */
+#include "fs/fuse/process.h"
 #include "fs/tree/address.h"
 #include "fs/tree/cell/state.h"
 #include "fs/tree/files/files.h"
@@ -9,6 +10,7 @@
 #include "fs/tree/settings.h"
 #include "fs/tree/types.h"
 #include "fs/tree/view.h"
+#include "store/journal/snapshots.h"
 #include "store/move.h"
 
 static void free_table(Filesystem *fs, Node *node) {
@@ -132,6 +134,23 @@ static bool rename_row(Request *request, Link from, Link to, bool may_replace) {
     return request_ok(request);
 }
 
+/*
+ * `rm -r` would remove every row before it learns that a table with snapshots must stay. It lists
+ * only what it means to remove, so it is stopped here. Only its name tells it from a reader.
+ */
+static bool stop_rm_at_snapshots(Request *request, Node *node) {
+    g_autofree char *program = process_name(request->thread);
+    if (strcmp(program, "rm") != 0) {
+        return true;
+    }
+    g_auto(Txn) txn = {0};
+    if (!store_read(&request->caller, &txn)) {
+        return false;
+    }
+    const Table *table = table_get(&txn, node->id);
+    return table != NULL ? table_check_no_snapshots(table) : txn_ok(&txn);
+}
+
 static const VirtualEntry TABLE_ENTRIES[] = {
     {".families", &FAMILIES_TYPE, "the column families, to declare and configure",
      "mkdir .families/info", 0},
@@ -171,6 +190,7 @@ const NodeType TABLE_TYPE = {
     .stat = directory_stat,
     .change_status = directory_change_status,
     .child = &ROW_TYPE,
+    .prepare_listing = stop_rm_at_snapshots,
     .list = view_list,
     .lists_statuses = true,
     .make_directory = make_row,

@@ -41,6 +41,16 @@ bool table_snapshot_next(const Table *table, Bytes after, TableSnapshot *snapsho
     return false;
 }
 
+bool table_check_no_snapshots(const Table *table) {
+    TableSnapshot snapshot;
+    if (!table_snapshot_next(table, BYTES_EMPTY, &snapshot)) {
+        return true;
+    }
+    return error_set(table->txn->error, EBUSY,
+                     "the table has snapshots, such as %s; remove them first",
+                     NAME_SHOWN(snapshot.name));
+}
+
 static bool save(Table *table, Schema *draft) {
     journal_follow_draft(table, draft);
     return table_save_schema(table, draft);

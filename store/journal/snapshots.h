@@ -13,6 +13,9 @@ bool table_snapshot_find(const Table *table, Bytes name, TableSnapshot *snapshot
 /* The first whose name follows `after`, which is empty for the first of all. */
 bool table_snapshot_next(const Table *table, Bytes after, TableSnapshot *snapshot);
 
+/* Fails with EBUSY if there is one, since such a table is not dropped or removed. */
+bool table_check_no_snapshots(const Table *table);
+
 /* Use a transaction that changes no row of the table. Fails with EEXIST if the name is taken. */
 bool table_snapshot_take(Table *table, Bytes name);
 

@@ -106,6 +106,23 @@ test_snapshots_are_listed_and_let_go() {
     assert_lines "$T/.at/a/r/f:c" 2
 }
 
+test_rm_removes_nothing_of_a_table_with_snapshots() {
+    echo 1 >"$C"
+    mkdir -p "$S/a" "$T/other" "$MNT/default/plain/r"
+    assert_refused EBUSY 'has snapshots, such as a' rm -r "$T"
+    assert_errno EBUSY rm -rf "$MNT/default"
+    assert_absent "$MNT/default/plain"
+    assert_lines "$C" 1
+    assert_listing "$T" other r
+    # The rows can still be removed on purpose, also by an rm that takes its shell's place.
+    bash -c 'exec rm -r "$1"/*' - "$T"
+    assert_listing "$T"
+    assert_lines "$S/a/r/f:c" 1
+    rmdir "$S/a"
+    rm -r "$T"
+    assert_absent "$T"
+}
+
 is_absent() {
     [[ ! -e $1 ]]
 }
@@ -193,7 +210,8 @@ test_a_snapshot_is_read_only_and_keeps_its_table() {
     assert_refused EPERM rmdir mkdir "$S/s/new"
     assert_unchanged_by assert_status 1 'cannot be changed' widefs update "$S/s" f:c=x
     assert_refused EBUSY snapshot set_xattr "$T" drop t
-    assert_logged EBUSY 'widefs restore' rm -r "$T"
+    rm -r "${T:?}"/*
+    assert_refused EBUSY snapshot rmdir "$T"
     assert_two_rows "$S/s"
     widefs restore "$T" s >/dev/null
     assert_two_rows "$T"
