@@ -149,12 +149,15 @@ static bool replaces_current(const Txn *txn, const Cell *cell, const Put *put) {
 
 /*
  * Whether the put keeps the data of the cell's value. An overwrite does if it writes the same
- * value, or starts with one so large that this can be no chance.
+ * value, or starts with one so large that this can be no chance. So does cutting it short.
  */
 static bool continues_value(Txn *txn, const Value *old, const Put *put) {
     Value start = *old;
-    if (old->size == 0 || old->size > put->value.size) {
+    if (old->size == 0 || put->value.size == 0) {
         return false;
+    }
+    if (old->size > put->value.size) {
+        return put->is_edit && value_starts_with(txn, old, &put->value);
     }
     if (put->is_edit) {
         /* HBase's append goes before the newline that ends a text. */
@@ -177,6 +180,22 @@ static Lineage lineage_of_put(RowEdit *edit, const Cell *cell, const Put *put) {
     /* A damaged value must stay replaceable. */
     txn_forgive_damage(txn);
     return continues ? lineage_to_carry(&edit->row, cell) : (Lineage){0};
+}
+
+/* A replaced file is the same cell, so the put continues its predecessor's data as an overwrite
+ * would. */
+static Lineage inherited_lineage(Txn *txn, const Predecessor *predecessor, const Put *put) {
+    if (predecessor == NULL || lineage_is_stored(put->lineage) || !txn_ok(txn)) {
+        return (Lineage){0};
+    }
+    /* A new file is written from nothing, even without O_TRUNC. */
+    Put overwrite = {.value = put->value};
+    Value old;
+    Lineage lineage;
+    bool continues = predecessor_recorded_value(predecessor, txn, &old, &lineage) &&
+                     continues_value(txn, &old, &overwrite);
+    txn_forgive_damage(txn);
+    return continues ? lineage : (Lineage){0};
 }
 
 /* Adds a version to a cell that has some. Returns whether it became the current one. */
@@ -263,6 +282,11 @@ static bool put_into(RowEdit *edit, const KnownColumn *column, const Put *put, c
     }
     if (!has_versions || add_version(edit, &cell, put)) {
         cell.mtime = put->mtime;
+    }
+    Lineage inherited = inherited_lineage(txn, predecessor, put);
+    if (lineage_is_stored(inherited)) {
+        cell.lineage = inherited;
+        lineages_arrive(edit, &cell, NULL);
     }
     row_edit_set(edit, &cell);
     return txn_ok(txn);

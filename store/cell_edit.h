@@ -27,7 +27,7 @@ typedef struct {
     Nanos mtime;
     /* The lineage that a rename brings along, or {0}. */
     Lineage lineage;
-    /* The value was made from the old one. If it still starts with that, it is the same data. */
+    /* The value was made from the old one. If either starts with the other, it is the same data. */
     bool is_edit;
     /*
      * The id to give the cell. With 0 an existing cell keeps its id, and a new cell gets a new id.

@@ -87,7 +87,7 @@ static void place_cell(RowEdit *edit, Cell *cell, Bytes key, const Row *source,
     bool has_history = cell->column.family != NULL;
     bool is_free = !cell_tidy(edit, key, &target);
     /* A cell that is renamed back has replaced nothing. */
-    bool has_predecessor = predecessor != NULL && !predecessor_is(predecessor, cell);
+    bool has_predecessor = predecessor != NULL && predecessor_has_legacy_for(predecessor, cell);
     if (column_is_loose(key) || (is_free && has_history && !has_predecessor)) {
         CellPlace from = cell_place(source, cell->column.key);
         put_moved_cell(edit, cell, &column, &from);

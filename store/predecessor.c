@@ -11,10 +11,12 @@ struct Predecessor {
     uint64_t id;
     Millis expires;
 
+    TracedVersion newest;
+    Lineage lineage; /* of `newest`, or {0} if no journal has that */
+
     /* The old cell's versions. `family` is 0 if there are none to keep. */
     uint64_t family;
     uint64_t family_epoch;
-    TracedVersion newest;
     uint64_t history; /* the history's id, or 0 */
 
     /* Where a rename has taken the cell. `table` is 0 after a removal. */
@@ -36,7 +38,7 @@ Predecessor *predecessor_note(RowEdit *edit, Bytes column) {
     }
     const Family *family = cell.column.family;
     bool keeps_versions = family->policy.versions > 1;
-    if (!keeps_versions && cell.expires == TIME_NEVER) {
+    if (!keeps_versions && cell.expires == TIME_NEVER && !table_tracks_lineages(edit->row.table)) {
         return NULL;
     }
     /* No sweep will reach a removed cell, so the past policies must be applied now. */
@@ -46,15 +48,16 @@ Predecessor *predecessor_note(RowEdit *edit, Bytes column) {
     Predecessor *predecessor = g_new0(Predecessor, 1);
     predecessor->id = cell.id;
     predecessor->expires = cell.expires;
+    predecessor->lineage = lineage_to_carry(&edit->row, &cell);
+    predecessor->newest = cell_version(&cell);
+    predecessor->newest.lineage = lineage_for_history(&edit->row, &cell);
+    predecessor->newest.value.data =
+        cell.value.blob == 0 ? g_memdup2(cell.value.data, (size_t)cell.value.size) : NULL;
     if (!keeps_versions) {
         return predecessor;
     }
     predecessor->family = family->id;
     predecessor->family_epoch = family->epoch;
-    predecessor->newest = cell_version(&cell);
-    predecessor->newest.lineage = lineage_for_history(&edit->row, &cell);
-    predecessor->newest.value.data =
-        cell.value.blob == 0 ? g_memdup2(cell.value.data, (size_t)cell.value.size) : NULL;
     predecessor->history = cell.history.id;
     garbage_hold_back(row_edit_txn(edit));
     return predecessor;
@@ -94,8 +97,16 @@ void predecessor_free(Predecessor *predecessor) {
     g_free(predecessor);
 }
 
-bool predecessor_is(const Predecessor *predecessor, const Cell *cell) {
-    return predecessor->id == cell->id;
+bool predecessor_has_legacy_for(const Predecessor *predecessor, const Cell *cell) {
+    return predecessor->id != cell->id &&
+           (predecessor->family != 0 || predecessor->expires != TIME_NEVER);
+}
+
+bool predecessor_recorded_value(const Predecessor *predecessor, Txn *txn, Value *value,
+                                Lineage *lineage) {
+    *value = predecessor->newest.value;
+    *lineage = predecessor->lineage;
+    return lineage_is_stored(*lineage) && (value->blob == 0 || blob_is_intact(txn, value->blob));
 }
 
 Millis predecessor_expiry(const Predecessor *predecessor) {

@@ -17,8 +17,8 @@ enum {
 typedef struct Predecessor Predecessor;
 
 /*
- * Call before removing the cell. Returns NULL if there is nothing to inherit: the cell has no TTL
- * and its family keeps one version.
+ * Call before removing the cell. Returns NULL if there is nothing to inherit: the cell has no TTL,
+ * its family keeps one version, and no journal keeps its value.
  */
 Predecessor *predecessor_note(RowEdit *edit, Bytes column);
 
@@ -33,7 +33,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Predecessor, predecessor_free)
 
 /* The rest is for the code that edits cells. */
 
-bool predecessor_is(const Predecessor *predecessor, const Cell *cell);
+/* Whether it has versions or a TTL for a cell that is renamed to its name, and is not that cell. */
+bool predecessor_has_legacy_for(const Predecessor *predecessor, const Cell *cell);
+
+/* The old cell's value, if a journal has it. The same bytes under its name take on its lineage. */
+bool predecessor_recorded_value(const Predecessor *predecessor, Txn *txn, Value *value,
+                                Lineage *lineage);
 
 /* When the old cell would have expired by its own TTL, or TIME_NEVER. */
 Millis predecessor_expiry(const Predecessor *predecessor);

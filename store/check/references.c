@@ -3,7 +3,7 @@
 #include "store/check/checker.h"
 #include "store/garbage.h"
 #include "store/history.h"
-#include "store/journal/lineage_record.h"
+#include "store/journal/bequests.h"
 
 static const char *const CONTENTS[SPACE_COUNT] = {
     [SPACE_CATALOG] = "directories", [SPACE_QUEUES] = "background work",
@@ -68,7 +68,11 @@ static void check_queue_entry(Checker *checker, Bytes key, Bytes entry) {
         note_references(checker, (GarbageKind)entry.data[0], key_number_at(key, QUEUE_PREFIX_SIZE));
     } else if (queue == QUEUE_LINEAGE) {
         g_auto(LineageRecord) record = {0};
-        lineage_record_decode(checker->txn, key, entry, &record);
+        if (key_is_of_bequest(key)) {
+            bequest_decode(checker->txn, key, entry, &(Bequest){0});
+        } else {
+            lineage_record_decode(checker->txn, key, entry, &record);
+        }
         checker->report->lossless_problems +=
             checker_report_damage(checker, "the place of a renamed value");
     } else if (queue != QUEUE_EXPIRY && queue != QUEUE_SWEEP && queue != QUEUE_JOURNAL) {

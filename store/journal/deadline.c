@@ -1,8 +1,8 @@
 #include "store/journal/deadline.h"
 
 #include "store/expiry.h"
+#include "store/journal/bequests.h"
 #include "store/journal/family_ttl.h"
-#include "store/journal/lineage_record.h"
 
 Millis item_own_deadline(const Schema *schema, const OldItem *item) {
     FamilyTtl ttl = family_ttl_of(schema, &item->column, item->until);
@@ -72,13 +72,7 @@ static Millis recorded_deadline(Txn *txn, const OldItem *item, Lineage lineage, 
     if (!lineage_record_get(txn, lineage, &record)) {
         return TIME_NEVER;
     }
-    Millis deadline = TIME_NEVER;
-    for (guint i = 0; i < record.bequests->len; i++) {
-        const Bequest *bequest = &g_array_index(record.bequests, Bequest, i);
-        if (item->until <= bequest->through) {
-            deadline = MIN(deadline, bequest->deadline);
-        }
-    }
+    Millis deadline = bequests_deadline(txn, &record, item->until);
     for (guint i = 0; i < record.holders->len; i++) {
         const Holder *holder = record_holder(&record, i);
         if (item->until <= holder->arrived) {

@@ -1,8 +1,8 @@
 #include "store/journal/lineage.h"
 
+#include "store/journal/bequests.h"
 #include "store/journal/deadline.h"
 #include "store/journal/family_ttl.h"
-#include "store/journal/lineage_record.h"
 #include "store/journal/position.h"
 #include "store/journal/recorder.h"
 #include "store/journal/records.h"
@@ -116,7 +116,7 @@ static void remove_holder(Txn *txn, LineageRecord *record, guint index) {
     const Holder *holder = record_holder(record, index);
     Millis deadline = holder_family_deadline(txn, holder);
     if (deadline <= txn->now) {
-        record_add_bequest(txn, record, (Bequest){holder->arrived, deadline});
+        bequests_add(txn, record, (Bequest){holder->arrived, deadline});
     }
     g_array_remove_index(record->holders, index);
 }
@@ -298,7 +298,7 @@ static void bequeath(Table *table, const Departure *departure) {
     }
     if (record.tables->len > 0) {
         record.last = position_take(table, record.last);
-        record_add_bequest(txn, &record, (Bequest){record.last, departure->deadline});
+        bequests_add(txn, &record, (Bequest){record.last, departure->deadline});
         lineage_record_put(txn, &record);
     }
 }
@@ -330,7 +330,7 @@ static void settle_holders_in(Table *table, LineageRecord *record) {
         Millis deadline = place_deadline(txn, &holder->place, record->lineage, TIME_NEVER);
         deadline = MIN(deadline, holder_family_deadline(txn, holder));
         txn_forgive_damage(txn);
-        record_add_bequest(txn, record, (Bequest){record->last, deadline});
+        bequests_add(txn, record, (Bequest){record->last, deadline});
         g_array_remove_index(record->holders, i - 1);
         lineage_record_put(txn, record);
     }
@@ -346,7 +346,7 @@ void lineages_note_erasure(Table *table) {
     Bytes stored;
     while (engine_next(scan, &key, &stored) && cancellation_step(txn->cancellation, txn->error)) {
         g_auto(LineageRecord) record = {0};
-        if (lineage_record_decode(txn, key, stored, &record)) {
+        if (!key_is_of_bequest(key) && lineage_record_decode(txn, key, stored, &record)) {
             settle_holders_in(table, &record);
         }
     }

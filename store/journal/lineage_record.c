@@ -5,25 +5,31 @@
  *   tables     count, then each id
  *   holders    count, then each: table, row, column, last minus arrived, timestamp minus birth
  *   bequests   count, then each: last minus through, deadline
+ *   filed      1 if more bequests have keys of their own, and otherwise left out
  */
 #include "store/journal/lineage_record.h"
 
+#include "store/journal/bequests.h"
 #include "store/journal/family_ttl.h"
 #include "store/journal/prune.h"
 #include "store/journal/setup.h"
 #include "store/store_private.h"
 
 enum {
-    MOST_BEQUESTS = 256,
     /* Looking at a record takes a few microseconds, so passes take a small share of the time. */
     RECORDS_PER_MILLI_OF_REST = 10,
     LEAST_REST_MS = 1000,
 };
 
-static Bytes key_of_lineage(Key *key, Lineage lineage) {
+Bytes key_of_lineage(Key *key, Lineage lineage) {
     key_of_queue(key, QUEUE_LINEAGE, (uint64_t)lineage.born);
     key_add_number(key, lineage.tag);
     return key_bytes(key);
+}
+
+static Lineage lineage_of_key(Bytes key) {
+    return (Lineage){(Millis)key_number_at(key, QUEUE_PREFIX_SIZE),
+                     key_number_at(key, QUEUE_PREFIX_SIZE + ID_SIZE)};
 }
 
 static void record_start(LineageRecord *record, Lineage lineage) {
@@ -54,8 +60,7 @@ static Holder decode_holder(Decoder *decoder, const LineageRecord *record) {
 }
 
 bool lineage_record_decode(Txn *txn, Bytes key, Bytes stored, LineageRecord *record) {
-    record_start(record, (Lineage){(Millis)key_number_at(key, QUEUE_PREFIX_SIZE),
-                                   key_number_at(key, QUEUE_PREFIX_SIZE + ID_SIZE)});
+    record_start(record, lineage_of_key(key));
     Decoder decoder = decoder_of(arena_copy(&record->memory, stored));
     record->last = position_at_distance(decode_varint(&decoder), record->lineage.born);
     for (uint64_t left = decode_varint(&decoder); left > 0 && !decoder.overrun; left--) {
@@ -72,6 +77,7 @@ bool lineage_record_decode(Txn *txn, Bytes key, Bytes stored, LineageRecord *rec
         bequest.deadline = (Millis)decode_varint(&decoder);
         g_array_append_val(record->bequests, bequest);
     }
+    record->has_filed_bequests = decoder.left > 0;
     return !decoder.overrun || txn_damaged(txn, "a renamed or expiring value");
 }
 
@@ -108,6 +114,9 @@ void lineage_record_put(Txn *txn, const LineageRecord *record) {
         const Bequest *bequest = &g_array_index(record->bequests, Bequest, i);
         buffer_add_varint(stored, record->last - bequest->through);
         buffer_add_varint(stored, (uint64_t)bequest->deadline);
+    }
+    if (record->has_filed_bequests) {
+        buffer_add_varint(stored, 1);
     }
     Key key;
     txn_put(txn, key_of_lineage(&key, record->lineage), bytes_of_buffer(stored));
@@ -159,55 +168,6 @@ void record_scrub_by(Txn *txn, const LineageRecord *record, Millis time) {
     }
 }
 
-static Bequest *bequest_at(GArray *bequests, guint index) {
-    return &g_array_index(bequests, Bequest, index);
-}
-
-/* The items of the next bequest then go at this one's deadline. */
-static void merge_with_next(GArray *bequests, guint index) {
-    Bequest *kept = bequest_at(bequests, index);
-    kept->through = MAX(kept->through, bequest_at(bequests, index + 1)->through);
-    g_array_remove_index(bequests, index + 1);
-}
-
-/* A merged bequest is early by less than the time to the one that then follows it. */
-static guint find_closest_bequests(GArray *bequests) {
-    guint closest = 0;
-    Millis least = TIME_NEVER;
-    for (guint i = 0; i + 2 < bequests->len; i++) {
-        Millis gap = bequest_at(bequests, i + 2)->deadline - bequest_at(bequests, i)->deadline;
-        if (gap < least) {
-            closest = i;
-            least = gap;
-        }
-    }
-    return closest;
-}
-
-void record_add_bequest(Txn *txn, LineageRecord *record, Bequest bequest) {
-    if (bequest.deadline == TIME_NEVER) {
-        return;
-    }
-    GArray *bequests = record->bequests;
-    /* An earlier one is needless unless it ends sooner, and has yet to. */
-    while (bequests->len > 0) {
-        Bequest earlier = g_array_index(bequests, Bequest, bequests->len - 1);
-        if (MAX(earlier.deadline, txn->now) < bequest.deadline) {
-            break;
-        }
-        bequest.through = MAX(bequest.through, earlier.through);
-        g_array_set_size(bequests, bequests->len - 1);
-    }
-    while (bequests->len > 1 && bequest_at(bequests, 1)->deadline <= txn->now) {
-        merge_with_next(bequests, 0);
-    }
-    if (bequests->len == MOST_BEQUESTS) {
-        merge_with_next(bequests, find_closest_bequests(bequests));
-    }
-    g_array_append_val(bequests, bequest);
-    record_scrub_by(txn, record, bequest.deadline);
-}
-
 Millis holder_family_deadline(Txn *txn, const Holder *holder) {
     const Table *table = table_get_even_dropped(txn, holder->place.table);
     if (table == NULL || column_is_loose(holder->place.column)) {
@@ -219,13 +179,13 @@ Millis holder_family_deadline(Txn *txn, const Holder *holder) {
     return family_ttl_deadline(&ttl, holder->timestamp, holder->arrived);
 }
 
-/* The items that depend on a record lie between the lineage's birth and its last change. */
-static bool may_have_items(Table *table, const LineageRecord *record) {
+/* Whether the table may have items from between the lineage's birth and the position `last`. */
+static bool may_have_items(Table *table, Lineage lineage, Position last) {
     const SchemaJournal *journal = &table->schema->journal;
     for (size_t i = 0; i < journal->snapshot_count; i++) {
         Position position = journal->snapshots[i].position;
         Millis time = (Millis)(position / MICROS_PER_MILLI);
-        if (record->lineage.born - LINEAGE_SLACK_MS <= time && position < record->last) {
+        if (lineage.born - LINEAGE_SLACK_MS <= time && position < last) {
             return true;
         }
     }
@@ -235,20 +195,20 @@ static bool may_have_items(Table *table, const LineageRecord *record) {
     if (prune_lags_behind_snapshots(&state, now)) {
         return true;
     }
-    if (state.reaped >= record->last) {
+    if (state.reaped >= last) {
         return false;
     }
     /* A journal that is no longer written never gets as far as a change in another table. */
-    Millis age = now - (Millis)(record->last / MICROS_PER_MILLI);
+    Millis age = now - (Millis)(last / MICROS_PER_MILLI);
     StoredEntry entry;
     return age < table_setting(table->schema, SETTING_JOURNAL) ||
-           entry_record_last(table, record->last, &entry);
+           entry_record_last(table, last, &entry);
 }
 
-static bool is_needed(Txn *txn, const LineageRecord *record) {
+static bool is_needed(Txn *txn, const LineageRecord *record, Position last) {
     for (guint i = 0; i < record->tables->len; i++) {
         Table *table = table_with_items(txn, record, i);
-        if (table != NULL && may_have_items(table, record)) {
+        if (table != NULL && may_have_items(table, record->lineage, last)) {
             return true;
         }
     }
@@ -260,18 +220,36 @@ static void pass_on_family_ttls(Txn *txn, LineageRecord *record) {
     for (guint i = record->holders->len; i > 0; i--) {
         const Holder *holder = record_holder(record, i - 1);
         Millis deadline = holder_family_deadline(txn, holder);
-        bool is_known = false;
-        for (guint known = 0; known < record->bequests->len; known++) {
-            const Bequest *bequest = &g_array_index(record->bequests, Bequest, known);
-            is_known |= bequest->through >= holder->arrived && bequest->deadline <= txn->now;
-        }
         if (deadline > txn->now) {
             record_scrub_by(txn, record, deadline);
-        } else if (!is_known) {
-            record_add_bequest(txn, record, (Bequest){holder->arrived, deadline});
+        } else if (bequests_deadline(txn, record, holder->arrived) > txn->now) {
+            bequests_add(txn, record, (Bequest){holder->arrived, deadline});
             lineage_record_put(txn, record);
         }
     }
+}
+
+/* Returns whether the record must stay. */
+static bool visit_record(Txn *txn, Bytes key, Bytes stored) {
+    g_auto(LineageRecord) record = {0};
+    if (!lineage_record_decode(txn, key, stored, &record) ||
+        !is_needed(txn, &record, record.last)) {
+        return false;
+    }
+    pass_on_family_ttls(txn, &record);
+    return true;
+}
+
+/* A filed bequest goes with the last of its items, or once a later one has ended too. */
+static bool is_bequest_needed(Txn *txn, Bytes key, Bytes stored) {
+    g_auto(LineageRecord) record = {0};
+    Bequest bequest;
+    if (!bequest_decode(txn, key, stored, &bequest)) {
+        return false;
+    }
+    lineage_record_get(txn, lineage_of_key(key), &record);
+    return is_needed(txn, &record, bequest.through) &&
+           bequests_deadline(txn, &record, bequest.through + 1) > txn->now;
 }
 
 void lineage_pass_begin_if_due(Txn *txn, ChoreStep *step) {
@@ -294,15 +272,16 @@ bool lineage_pass_is_under_way(const ChoreStep *step) {
 void lineage_pass_continue(Txn *txn, ChoreStep *step) {
     Bytes stored;
     while (chore_next_entry(txn, step, &stored)) {
-        g_auto(LineageRecord) record = {0};
-        if (!lineage_record_decode(txn, key_bytes(&step->current), stored, &record)) {
+        Bytes key = key_bytes(&step->current);
+        bool stays = key_is_of_bequest(key) ? is_bequest_needed(txn, key, stored)
+                                            : visit_record(txn, key, stored);
+        if (!txn_ok(txn)) {
             return;
         }
-        if (is_needed(txn, &record)) {
-            pass_on_family_ttls(txn, &record);
+        if (stays) {
             step->kept++;
         } else {
-            txn_delete(txn, key_bytes(&step->current));
+            txn_delete(txn, key);
         }
         chore_skip_entry(step);
     }

@@ -28,9 +28,16 @@ typedef struct {
     Position last;
     GArray *tables; /* of uint64_t: those whose journals have items of the lineage */
     GArray *holders;
-    GArray *bequests; /* oldest first, with rising deadlines */
+    GArray *bequests; /* the newest, in the order in which they came; see bequests.h */
+    bool has_filed_bequests;
     Arena memory;
 } LineageRecord;
+
+enum {
+    LINEAGE_KEY_SIZE = QUEUE_PREFIX_SIZE + 2 * ID_SIZE
+};
+
+Bytes key_of_lineage(Key *key, Lineage lineage);
 
 /* Returns false if there is none, and then leaves an empty record. Clear it in either case. */
 bool lineage_record_get(Txn *txn, Lineage lineage, LineageRecord *record);
@@ -41,6 +48,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LineageRecord, lineage_record_clear)
 
 /* Spares the lookups in a store that has no such record. */
 bool lineage_records_exist(Table *table);
+
+/* Gives the filed bequests too. */
 EngineScan *lineage_records_scan(Txn *txn);
 
 static inline const Holder *record_holder(const LineageRecord *record, guint index) {
@@ -48,9 +57,6 @@ static inline const Holder *record_holder(const LineageRecord *record, guint ind
 }
 
 void record_add_table(LineageRecord *record, uint64_t table);
-
-/* Also has the journals scrubbed by the deadline, which may be TIME_NEVER. */
-void record_add_bequest(Txn *txn, LineageRecord *record, Bequest bequest);
 
 /* When the TTL of the holder's family takes the version that arrived. */
 Millis holder_family_deadline(Txn *txn, const Holder *holder);

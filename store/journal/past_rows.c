@@ -11,12 +11,13 @@ static Row row_without_cells(Bytes key, uint64_t id, Nanos mtime) {
 }
 
 /* Whether a cell that the row had at the moment has expired, and is yet to be reclaimed. */
-static bool stores_expired_cell(const Row *row) {
+static bool stores_expired_cell(const Past *past, const Row *row) {
     if (!row_may_hold_expired(row)) {
         return false;
     }
-    const Past *past = past_of(row->table);
-    Row stored = past_stored_row(row);
+    Row stored = *row;
+    stored.table = past->present;
+    stored.as_of = TIME_NEVER;
     g_auto(CellScan) scan = cell_scan_open(&stored, BYTES_EMPTY);
     Cell cell;
     while (cell_scan_next_stored(&scan, &cell)) {
@@ -28,9 +29,17 @@ static bool stores_expired_cell(const Row *row) {
     return false;
 }
 
+/*
+ * Whether TTLs have spared the stored row as it was at the moment. Cells that came later do not
+ * count, though their end may have been the end of the row.
+ */
+static bool is_spared(const Past *past, const Row *stored) {
+    return stored->expires > past->table.txn->now && !stores_expired_cell(past, stored);
+}
+
 /* An empty row shows if it existed at the moment, unless a TTL is what has emptied it. */
 static bool is_shown(const Row *row, bool was_there) {
-    if (was_there && !past_trail(row)->has_expired_values && !stores_expired_cell(row)) {
+    if (was_there && !past_trail(row)->has_expired_values) {
         return true;
     }
     return row_has_cells(row);
@@ -47,10 +56,10 @@ static bool turn_back_to_position(Past *past, Bytes key, bool is_stored, Row *ro
     if (!trail_incarnation(past->present, key, is_stored ? row : NULL, position, &then)) {
         return false;
     }
-    bool lasts = is_live;
+    bool lasts = then.removed == POSITION_LIMIT ? is_spared(past, row)
+                                                : then.removal.expires > past->table.txn->now;
     Position through = then.removed;
     if (then.removed != POSITION_LIMIT) {
-        lasts = then.removal.deadline > past->table.txn->now;
         *row = row_without_cells(key, then.removal.row_id, then.removal.mtime);
     } else if (is_live) {
         through = row->changed;
@@ -70,7 +79,8 @@ static bool turn_back_to_time(Past *past, Bytes key, bool is_stored, Row *row) {
     bool was_there =
         trail_incarnation(past->present, key, is_stored ? row : NULL, past->when.position, &then);
     bool is_same_row = was_there && then.removed == POSITION_LIMIT;
-    bool lasts = is_same_row ? is_live : was_there && then.removal.deadline > past->table.txn->now;
+    bool lasts = is_same_row ? is_spared(past, row)
+                             : was_there && then.removal.expires > past->table.txn->now;
     Position through = is_same_row ? row->changed : POSITION_LIMIT;
     if (!is_stored) {
         *row = row_without_cells(key, then.removal.row_id, then.removal.mtime);

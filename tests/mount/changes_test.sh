@@ -190,6 +190,32 @@ test_no_path_shows_a_value_whose_ttl_has_ended() {
     done
 }
 
+test_a_late_ttl_reaches_a_value_that_was_installed_again_or_cut_short() {
+    local name
+    echo secret >small
+    seq 1000 >large
+    mkdir -p "$T/.families/v"
+    set_xattr "$T/.families/v" versions 2
+    for name in f:{small,cut,moved,other} v:small; do
+        cp small "$R/$name"
+    done
+    cp large "$R/f:large"
+    mkdir "$T/.snapshots/s"
+    install -m 644 small "$R/f:small"
+    install -m 644 large "$R/f:large"
+    install -m 644 large "$R/f:other"
+    sed -i.bak s/x/y/ "$R/f:moved"
+    truncate -s 3 "$R/f:cut"
+    # This pushes the first version out of the cell.
+    install -m 644 small "$R/v:small"
+    cp small "$R/v:small"
+    for name in f:{small,large,cut,moved,other} v:small; do
+        set_xattr "$R/$name" ttl 50ms
+    done
+    sleep 0.1
+    assert_equal "$(cat "$T/.snapshots/s/.rows.csv")" $'key,f:other\nr,secret'
+}
+
 test_an_expiry_is_a_change() {
     local start
     echo soon >"$C"

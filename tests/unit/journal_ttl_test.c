@@ -467,25 +467,55 @@ static void a_ttl_reaches_a_familys_later_name_once_its_rename_is_undone(void **
     assert_snapshot_loses_secrets(store);
 }
 
-static void a_renewed_ttl_takes_no_copy_of_a_renamed_value_early(void **state) {
-    TestStore *store = *state;
+/* Renames a cell to and fro every 10 ms, renewing its TTL. Notes the position before each rename.
+ */
+static void rename_under_ttl(TestStore *store, Millis ttl, Position *positions, size_t count) {
     const char *names[] = {"t/a/f:0", "t/a/f:1"};
-    Position positions[300];
-    const Millis ttl = 10000;
-    Millis start = test_clock;
-    put(store, names[0], "job");
-    for (size_t i = 0; i < G_N_ELEMENTS(positions); i++) {
+    for (size_t i = 0; i < count; i++) {
         ACT(store, DO_EXPIRE, names[i % 2], .expires = test_clock + ttl);
         positions[i] = newest_position(store, "t");
         ACT(store, DO_MOVE, names[i % 2], names[1 - i % 2]);
         test_clock += 10;
     }
-    /* Past 256 pending deadlines a copy may go up to 1% of the TTL early, and never late. */
-    for (size_t i = 10; i < G_N_ELEMENTS(positions); i += 2) {
-        test_clock = start + ttl + 10 * (Millis)(i - 9);
-        assert_at(store, AT(positions[i]), "a\na/f:0=job\n");
-        assert_at(store, AT(positions[i - 10]), "");
+}
+
+static void each_copy_of_a_renamed_value_goes_exactly_at_its_deadline(void **state) {
+    TestStore *store = *state;
+    Position positions[300];
+    const Millis ttl = 10000;
+    put(store, "t/a/f:0", "secret");
+    Millis start = test_clock;
+    rename_under_ttl(store, ttl, positions, G_N_ELEMENTS(positions));
+    assert_store_is_sound(store);
+    for (size_t i = 0; i < G_N_ELEMENTS(positions); i++) {
+        test_clock = start + ttl + 10 * (Millis)i - 1;
+        if (i % 100 == 0) {
+            test_store_catch_up(store);
+        }
+        assert_at(store, AT(positions[i]), i % 2 == 0 ? "a\na/f:0=secret\n" : "a\na/f:1=secret\n");
+        test_clock++;
+        assert_at(store, AT(positions[i]), "");
     }
+    assert_erased(store, "secret");
+    trim_entries(store);
+    assert_in_range(test_store_count(store, SPACE_QUEUES), 0, 2);
+}
+
+static void a_shorter_ttl_takes_the_copies_of_many_renames(void **state) {
+    TestStore *store = *state;
+    Position early[30];
+    Position later[30];
+    put(store, "t/a/f:0", "job");
+    rename_under_ttl(store, 50000, early, G_N_ELEMENTS(early));
+    Millis deadline = test_clock + 1000;
+    rename_under_ttl(store, 1000, later, G_N_ELEMENTS(later));
+    test_clock = deadline - 1;
+    assert_at(store, AT(early[0]), "a\na/f:0=job\n");
+    test_clock = deadline;
+    for (size_t i = 0; i < G_N_ELEMENTS(early); i++) {
+        assert_at(store, AT(early[i]), "");
+    }
+    assert_at(store, AT(later[1]), "a\na/f:1=job\n");
 }
 
 static void a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one(void **state) {
@@ -512,6 +542,28 @@ static void a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one(voi
     trim_entries(store);
     assert_at(store, "s", "empty\n");
     assert_store_is_sound(store);
+}
+
+static void an_empty_row_stays_in_the_past_when_its_later_cells_expire(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_CREATE, "t/empty");
+    ACT(store, DO_CREATE, "t/mortal");
+    Position position = newest_position(store, "t");
+    snapshot(store, "s", true);
+    test_clock += 10;
+    g_autofree char *time = g_strdup_printf("%" G_GINT64_FORMAT, test_clock - 5);
+    put(store, "t/empty/f:1", "secret");
+    expire_soon(store, "t/empty/f:1");
+    expire_soon(store, "t/mortal");
+    test_clock += 500;
+    for (int pass = 0; pass < 2; pass++) {
+        assert_at(store, "s", "empty\n");
+        assert_at(store, AT(position), "empty\n");
+        assert_at(store, time, "empty\n");
+        assert_erased(store, "secret");
+    }
+    trim_entries(store);
+    assert_at(store, "s", "empty\n");
 }
 
 int main(int count, char **arguments) {
@@ -541,7 +593,9 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(a_record_goes_although_the_table_that_its_value_left_is_idle),
         JOURNAL_TEST(a_cells_ttl_reaches_across_renames_of_its_family_without_records),
         JOURNAL_TEST(a_ttl_reaches_a_familys_later_name_once_its_rename_is_undone),
-        JOURNAL_TEST(a_renewed_ttl_takes_no_copy_of_a_renamed_value_early),
+        JOURNAL_TEST(each_copy_of_a_renamed_value_goes_exactly_at_its_deadline),
+        JOURNAL_TEST(a_shorter_ttl_takes_the_copies_of_many_renames),
+        JOURNAL_TEST(an_empty_row_stays_in_the_past_when_its_later_cells_expire),
         JOURNAL_TEST(a_snapshot_has_no_row_whose_cells_expired_and_keeps_an_empty_one),
     };
     cmocka_set_test_filter(count > 1 ? arguments[1] : NULL);
