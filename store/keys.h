@@ -13,7 +13,7 @@
  *   QUEUES  'e' table deadline row [column]  something expires
  *   QUEUES  'g' id                           garbage to delete
  *   QUEUES  'j' table                        how far its journal is trimmed
- *   QUEUES  'l' born tag                     where renamed data is; see journal/lineage_record.h
+ *   QUEUES  'l' born tag [position]          where renamed data is; see journal/lineage_record.h
  *   QUEUES  's' table                        how far a sweep has come
  *   ROWS    table key                        a row's head
  *   SIDE    row                              where a wide row's head is
