@@ -209,6 +209,45 @@ bool blob_find_extent(Txn *txn, uint64_t blob, uint64_t offset, BlobRange *range
     return true;
 }
 
+/* The layers that a blob shows unchanged at some offset, from itself down, and how far on. */
+typedef struct {
+    size_t count;
+    uint64_t blobs[BLOB_MOST_LAYERS];
+    uint64_t ends[BLOB_MOST_LAYERS];
+} ShownLayers;
+
+static void find_shown_layers(Txn *txn, uint64_t blob, uint64_t offset, ShownLayers *shown) {
+    uint64_t end = UINT64_MAX;
+    shown->count = 0;
+    while (offset < end && shown->count < BLOB_MOST_LAYERS) {
+        shown->blobs[shown->count] = blob;
+        shown->ends[shown->count] = end;
+        shown->count++;
+        BlobHeader header = blob_header(txn, blob);
+        end = MIN(end, header.base_length);
+        BlobRange own;
+        if (offset < end && blob_find_extent(txn, blob, offset, &own)) {
+            end = MIN(end, own.start);
+        }
+        blob = header.base;
+    }
+}
+
+uint64_t blobs_shared_until(Txn *txn, uint64_t left, uint64_t right, uint64_t offset) {
+    ShownLayers lefts;
+    ShownLayers rights;
+    find_shown_layers(txn, left, offset, &lefts);
+    find_shown_layers(txn, right, offset, &rights);
+    for (size_t i = 0; i < lefts.count; i++) {
+        for (size_t j = 0; j < rights.count; j++) {
+            if (lefts.blobs[i] == rights.blobs[j]) {
+                return MIN(lefts.ends[i], rights.ends[j]);
+            }
+        }
+    }
+    return offset;
+}
+
 /* Copies `size` bytes from `skip` bytes into the extent. */
 static void unpack(Txn *txn, const Extent *extent, size_t skip, size_t size, uint8_t *out) {
     if (extent->encoding == EXTENT_PLAIN) {

@@ -48,6 +48,12 @@ bool blob_find_header(Txn *txn, uint64_t blob, BlobHeader *header);
 /* The first of the blob's own extents that ends after `offset`. */
 bool blob_find_extent(Txn *txn, uint64_t blob, uint64_t offset, BlobRange *range);
 
+/*
+ * How far from `offset` on two blobs show the same layer, and so are equal without being read.
+ * Returns `offset` if they do not. The result may lie past their ends.
+ */
+uint64_t blobs_shared_until(Txn *txn, uint64_t left, uint64_t right, uint64_t offset);
+
 uint64_t blob_length(Txn *txn, uint64_t blob);
 bool blob_read(Txn *txn, uint64_t blob, uint64_t offset, size_t size, uint8_t *out);
 

@@ -64,8 +64,18 @@ bool value_starts_with(Txn *txn, const Value *whole, const Value *start) {
                                                bytes_of(whole->data, (size_t)start->size));
     }
     /* Most values that differ do so early, so the pieces start small. */
-    size_t piece = VALUE_INLINE_SIZE / 4;
+    const size_t first_piece = VALUE_INLINE_SIZE / 4;
+    size_t piece = first_piece;
+    bool are_large = start->blob != 0 && whole->blob != 0;
     for (uint64_t offset = 0; offset < start->size;) {
+        /* After a change in place, only the new layer needs reading. */
+        uint64_t shared_end =
+            are_large ? blobs_shared_until(txn, whole->blob, start->blob, offset) : offset;
+        if (shared_end > offset) {
+            offset = shared_end;
+            piece = first_piece;
+            continue;
+        }
         size_t size = (size_t)MIN(start->size - offset, piece);
         g_autofree uint8_t *pieces = g_malloc(2 * size);
         value_read(txn, start, offset, size, pieces);
@@ -76,7 +86,7 @@ bool value_starts_with(Txn *txn, const Value *whole, const Value *start) {
         offset += size;
         piece = MIN(16 * piece, 1 << 20);
     }
-    return true;
+    return txn_ok(txn);
 }
 
 bool value_equal(Txn *txn, const Value *left, const Value *right) {

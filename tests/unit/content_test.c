@@ -200,10 +200,53 @@ static void what_is_cut_off_gives_its_space_back(void **state) {
     assert_in_range(stored_bytes(store), 100000, 100000 + PAGE);
 }
 
+/* Compares the two newest versions, and fails if that reads much of them. */
+static bool newest_starts_with_the_one_before(TestStore *store) {
+    Cancellation cancellation = {.check = go_on};
+    g_auto(Txn) txn = {0};
+    Row row;
+    Cell cell;
+    assert_true(store_read(&store->caller, &txn));
+    assert_true(row_get(table_named(&txn, "t"), LITERAL("r"), &row));
+    assert_true(row_get_cell(&row, COLUMN, &cell));
+    g_auto(VersionScan) scan = version_scan_open(&txn, &cell, ALL_VERSIONS(true));
+    Version before;
+    assert_true(version_scan_next(&scan, &before));
+    assert_true(version_scan_next(&scan, &before));
+    before.value.size = MIN(before.value.size, cell.value.size);
+    txn.cancellation = &cancellation;
+    bool starts_with = value_starts_with(&txn, &cell.value, &before.value);
+    txn.cancellation = NULL;
+    assert_in_range(cancellation.steps, 0, 4096);
+    return starts_with;
+}
+
+static void comparing_versions_reads_only_what_changed(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_SET, "t", .setting = SETTING_VERSIONS, .number = KEPT_VERSIONS);
+    g_auto(Content) content = {0};
+    fill(store, &content, 8 << 20);
+    resize(store, &content, (8 << 20) - 1);
+    commit(store, &content);
+    assert_true(newest_starts_with_the_one_before(store));
+    write_at(store, &content, 7 << 20, LITERAL("one"));
+    commit(store, &content);
+    assert_false(newest_starts_with_the_one_before(store));
+    write_at(store, &content, 7 << 20, LITERAL("one"));
+    commit(store, &content);
+    assert_true(newest_starts_with_the_one_before(store));
+    /* The hole that this leaves must not pass for the bytes that were cut off. */
+    resize(store, &content, (7 << 20) + 2);
+    resize(store, &content, 8 << 20);
+    commit(store, &content);
+    assert_false(newest_starts_with_the_one_before(store));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         STORE_TEST(every_version_stays_what_it_was),
         STORE_TEST(a_commit_for_each_page_costs_a_few_pages),
+        STORE_TEST(comparing_versions_reads_only_what_changed),
         STORE_TEST(what_is_cut_off_gives_its_space_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
