@@ -244,7 +244,7 @@ __attribute__((flatten)) bool cell_read(CellReader *reader, Cell *cell) {
         return false;
     }
     CellLabel label = decode_label(&decoder);
-    cell->column = (KnownColumn){.key = label.key};
+    cell->column = (KnownColumn){.key = label.key, .code = (uint32_t)label.code};
     decode_fields(&decoder, label.flags, &reader->base, cell);
     reader->decoder = decoder;
     if (decoder.overrun ||
@@ -255,35 +255,62 @@ __attribute__((flatten)) bool cell_read(CellReader *reader, Cell *cell) {
     return true;
 }
 
-/* An unknown code is left for cell_read to refuse. */
-static bool sorts_before(const Schema *schema, CellLabel label, Bytes column) {
+/*
+ * Most cells are a byte for the code, a byte for the size, and the value. Returns the size of such
+ * a cell, which may overrun the record, or else 0.
+ */
+static inline size_t short_cell_size(size_t first_byte, size_t second_byte) {
+    bool is_short = ((first_byte | second_byte) & 0x81) == 0 && first_byte != 0;
+    return G_LIKELY(is_short) ? 2 + second_byte / 2 : 0;
+}
+
+/* Passes over short cells for as long as their columns' first words are below `word`. */
+static inline void skip_short_cells(Decoder *decoder, CellBase *base, const Schema *schema,
+                                    uint64_t word) {
+    while (decoder->left >= 2) {
+        size_t size = short_cell_size(decoder->next[0], decoder->next[1]);
+        size_t code = decoder->next[0] / 2;
+        if (size == 0 || size > decoder->left || code > schema->column_count ||
+            schema->column_words[code - 1] >= word) {
+            return;
+        }
+        decoder->next += size;
+        decoder->left -= size;
+        base->id++;
+    }
+}
+
+/* `word` is the column's first. An unknown code is left for cell_read to refuse. */
+static bool sorts_before(const Schema *schema, CellLabel label, Bytes column, uint64_t word) {
+    if (label.code == 0) {
+        return bytes_compare(label.key, column) < 0;
+    }
     if (label.code > schema->column_count) {
         return false;
     }
-    Bytes key = label.code != 0 ? schema->columns[label.code - 1].key : label.key;
-    /* Most columns differ within a few bytes, which is too soon for memcmp to pay. */
-    size_t shared = MIN(key.size, column.size);
-    for (size_t i = 0; i < shared; i++) {
-        if (key.data[i] != column.data[i]) {
-            return key.data[i] < column.data[i];
-        }
-    }
-    return key.size < column.size;
+    uint64_t own_word = schema->column_words[label.code - 1];
+    return own_word != word ? own_word < word
+                            : bytes_compare(schema->columns[label.code - 1].key, column) < 0;
 }
 
 __attribute__((flatten)) void cell_skip_to(CellReader *reader, Bytes column) {
+    uint64_t word = bytes_first_word(column);
     Decoder decoder = reader->decoder;
-    Decoder passed = decoder;
-    while (decoder.left > 0) {
+    CellBase base = reader->base;
+    while (!decoder.overrun) {
+        skip_short_cells(&decoder, &base, reader->schema, word);
+        reader->decoder = decoder;
+        if (decoder.left == 0) {
+            break;
+        }
         CellLabel label = decode_label(&decoder);
-        if (!sorts_before(reader->schema, label, column)) {
+        if (!sorts_before(reader->schema, label, column, word)) {
             break;
         }
         Cell unused;
-        decode_fields(&decoder, label.flags, &reader->base, &unused);
-        passed = decoder;
+        decode_fields(&decoder, label.flags, &base, &unused);
     }
-    reader->decoder = passed;
+    reader->base = base;
     if (decoder.overrun) {
         reader->decoder.left = 0;
         txn_damaged(reader->txn, "a cell");
@@ -295,6 +322,11 @@ __attribute__((flatten)) static bool read_referring_cell(CellReader *reader, Cel
     Decoder decoder = reader->decoder;
     bool refers = false;
     while (!refers && decoder.left > 0) {
+        size_t size = decoder.left >= 2 ? short_cell_size(decoder.next[0], decoder.next[1]) : 0;
+        if (size > 0) {
+            decode_bytes(&decoder, size);
+            continue;
+        }
         Cell next;
         decode_fields(&decoder, decode_label(&decoder).flags, &reader->base, &next);
         refers = next.value.blob != 0 || next.history.id != 0;
@@ -314,15 +346,6 @@ void cells_release(CellReader reader) {
     while (read_referring_cell(&reader, &cell)) {
         cell_release(reader.txn, &cell);
     }
-}
-
-/*
- * Most cells are a byte for the code, a byte for the size, and the value. Returns the size of such
- * a cell, which may overrun the record, or else 0.
- */
-static inline size_t short_cell_size(size_t first_byte, size_t second_byte) {
-    bool is_short = ((first_byte | second_byte) & 0x81) == 0 && first_byte != 0;
-    return G_LIKELY(is_short) ? 2 + second_byte / 2 : 0;
 }
 
 typedef struct {

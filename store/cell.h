@@ -99,7 +99,7 @@ uint8_t *cell_encode(uint8_t *out, const Cell *cell, CellBase *base);
 
 typedef struct {
     Txn *txn;
-    /* NULL if the table is gone; the cells then come without their columns. */
+    /* NULL if the table is gone; a coded column then comes with its code alone. */
     const Schema *schema;
     Decoder decoder;
     CellBase base;

@@ -138,6 +138,8 @@ struct RowSource {
 /* The rest is for the code that writes, reclaims or checks records. */
 
 enum {
+    /* The most bytes of cells in a head or segment. Two such records fit one of LMDB's pages. */
+    ROW_RECORD_SIZE = 1900,
     ROW_HEAD_MAX_SIZE = 1 + 6 * VARINT_MAX_SIZE
 };
 

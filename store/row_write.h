@@ -6,11 +6,6 @@
 
 #include "store/row_edit.h"
 
-enum {
-    /* The most bytes of cells in a head or segment. Two such records fit one of LMDB's pages. */
-    ROW_RECORD_SIZE = 1900
-};
-
 void row_write(RowEdit *edit);
 
 /* Where the head of a wide row is. `key` is borrowed. */

@@ -223,11 +223,13 @@ static void decode_family(Decoder *decoder, Schema *schema, Family *family) {
 static void decode_columns(Decoder *decoder, Schema *schema) {
     schema->columns = decode_array(decoder, schema, sizeof(KnownColumn), &schema->column_count);
     decoder->overrun |= schema->column_count >= COLUMN_CODE_LIMIT;
+    schema->column_words = arena_take(&schema->memory, schema->column_count * sizeof(uint64_t));
     for (size_t i = 0; i < schema->column_count; i++) {
         Bytes key = decode_bytes(decoder, decode_below(decoder, COLUMN_MAX_SIZE + 1));
         const Family *family =
             key.size > 0 ? schema_stored_family(schema, column_family(key)) : NULL;
         schema->columns[i] = (KnownColumn){key, family, (uint32_t)i + 1};
+        schema->column_words[i] = bytes_first_word(key);
         g_hash_table_add(schema->columns_by_key, &schema->columns[i]);
     }
 }

@@ -130,6 +130,8 @@ typedef struct {
     size_t family_count;
     KnownColumn *columns; /* the column with code N is at N - 1; only ever added to */
     size_t column_count;
+    /* For each column, the bytes_first_word of its key. That settles most comparisons. */
+    uint64_t *column_words;
     IndexRecord *indexes;
     size_t index_count;
     /* The id that the keys of its Bloom filter start with; 0 if it has none. */

@@ -140,3 +140,12 @@ bool family_ttl_follow_draft(Table *table, Schema *draft) {
     }
     return has_changed;
 }
+
+bool family_ttls_may_apply(const Schema *schema) {
+    for (size_t i = 0; i < schema->family_count; i++) {
+        if (family_ttl_may_apply(schema, &(KnownColumn){.family = &schema->families[i]})) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -16,6 +16,9 @@ static inline bool family_ttl_may_apply(const Schema *schema, const KnownColumn 
            (family != NULL && (family->policy.ttl != 0 || family->expired_before != 0));
 }
 
+/* Whether that test may hold for any of the table's columns. */
+bool family_ttls_may_apply(const Schema *schema);
+
 /* The first end of a family of that name at or after a position, or NULL. */
 const FormerFamily *former_family_find(const Schema *schema, Bytes name, Position position);
 

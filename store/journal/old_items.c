@@ -1,6 +1,6 @@
 /*
- * A bulk change comes here for each cell, where calls would cost more than the work. So the loops
- * over cells are flattened, and what few cells need is kept out of line.
+ * A bulk change comes here for each cell, where calls would cost more than the work. So record_cell
+ * is flattened, and what few cells need is kept out of line.
  */
 #include "store/journal/old_items.h"
 
@@ -22,7 +22,7 @@ typedef struct {
     JournalRecord kind;
     EditOutline outline;
     size_t size;
-    uint8_t record[ITEMS_RECORD_SIZE + ITEM_MAX_SIZE];
+    uint8_t record[ITEMS_RECORD_MAX_SIZE];
 } ItemWriter;
 
 static void need_before(ItemWriter *writer, Millis time) {
@@ -102,23 +102,6 @@ G_GNUC_NO_INLINE static void add_mark(ItemWriter *writer, ItemKind kind, const C
     add_item(writer, &item, TIME_NEVER);
 }
 
-/* Sets each field singly, since clearing and copying the struct took a quarter of a bulk delete. */
-static void set_item_of_version(OldItem *item, const ItemWriter *writer, ItemKind kind,
-                                const Cell *cell, const TracedVersion *version) {
-    item->kind = kind;
-    item->column = cell->column;
-    item->since = 0;
-    item->until = writer->txn->position;
-    item->was_removed = item->was_moved = false;
-    item->timestamp = version->timestamp;
-    item->value = version->value;
-    item->lineage = version->lineage;
-    item->expires = cell->expires;
-    item->deadline = MIN(cell->expires, writer->edit->expires_before);
-    item->mtime = MTIME_UNSET;
-    item->row_id = 0;
-}
-
 static void count_large_value(ItemWriter *writer, const Value *value) {
     writer->recorder->writer.entry.bytes += value->blob != 0 ? value->size : 0;
 }
@@ -126,9 +109,15 @@ static void count_large_value(ItemWriter *writer, const Value *value) {
 /* Returns false if the version has expired, and so needs no keeping. */
 static bool add_older(ItemWriter *writer, const Cell *cell, const TracedVersion *version,
                       Position since) {
-    OldItem item;
-    set_item_of_version(&item, writer, ITEM_OLDER, cell, version);
+    OldItem item = OLD_ITEM(ITEM_OLDER);
+    item.column = cell->column;
     item.since = since;
+    item.until = writer->txn->position;
+    item.timestamp = version->timestamp;
+    item.value = version->value;
+    item.lineage = version->lineage;
+    item.expires = cell->expires;
+    item.deadline = MIN(cell->expires, writer->edit->expires_before);
     Millis deadline = deadline_of(writer, &item);
     if (deadline <= writer->txn->now) {
         return false;
@@ -171,10 +160,6 @@ static bool add_lost_versions(ItemWriter *writer, const Cell *before, const Cell
     return add_lost_of_history(writer, before, after);
 }
 
-static Position since_of(const RowEdit *edit, const Cell *cell) {
-    return MAX(cell->position, edit->row.born);
-}
-
 static void add_current(ItemWriter *writer, const Cell *before, const Cell *after) {
     Txn *txn = writer->txn;
     if (after == NULL || after->timestamp < before->timestamp) {
@@ -183,13 +168,9 @@ static void add_current(ItemWriter *writer, const Cell *before, const Cell *afte
                !history_has(txn, &after->history, before->timestamp)) {
         need_before(writer, after->timestamp);
     }
-    TracedVersion current = cell_version(before);
-    OldItem item;
-    set_item_of_version(&item, writer, ITEM_CURRENT, before, &current);
-    item.since = since_of(writer->edit, before);
+    OldItem item = item_of_cell(before, writer->edit->row.born, writer->edit->expires_before);
+    item.until = txn->position;
     item.was_removed = after == NULL;
-    item.was_moved = before->was_moved || before->position < writer->edit->row.born;
-    item.mtime = before->mtime;
     /* An earlier edit in this transaction has recorded what the cell had before it. */
     if (item.since == item.until && item.until != 0) {
         return;
@@ -332,7 +313,7 @@ static void record_wide_removal(ItemWriter *writer) {
     arena_free(&copies);
 }
 
-__attribute__((flatten)) static void record_narrow_removal(ItemWriter *writer) {
+static void record_narrow_removal(ItemWriter *writer) {
     const Row *row = &writer->edit->row;
     CellReader reader = row_head_reader(writer->txn, row->table->schema, row);
     Cell cell;
@@ -341,6 +322,21 @@ __attribute__((flatten)) static void record_narrow_removal(ItemWriter *writer) {
             record_cell(writer, &cell, NULL);
         }
     }
+}
+
+/* Whether each cell would only become an item with its value, and without a deadline. */
+static bool can_keep_cells_packed(const ItemWriter *writer) {
+    const RowEdit *edit = writer->edit;
+    const Row *row = &edit->row;
+    const Schema *schema = row->table->schema;
+    bool is_lasting = edit->expires_before == TIME_NEVER && !edit->has_expired &&
+                      row_is_all_live(row) && !family_ttls_may_apply(schema);
+    bool is_narrow = !row->wide && row->packed.size <= ROW_RECORD_SIZE;
+    if (!is_narrow || !is_lasting || row->changed >= writer->txn->position) {
+        return false;
+    }
+    PlainCells cells;
+    return cells_read_plain(row->packed, schema, &cells) && !cells.has_extras;
 }
 
 static void record_removal(ItemWriter *writer) {
@@ -352,13 +348,20 @@ static void record_removal(ItemWriter *writer) {
     item.mtime = edit->row.mtime;
     item.expires = edit->expires_before;
     item.deadline = edit->has_expired ? MIN(item.expires, txn->now) : item.expires;
-    add_item(writer, &item, TIME_NEVER);
     if (edit->has_expired) {
         writer->outline.shows_expiry = true;
     } else {
         writer->outline.shows_change = true;
         need_before(writer, txn->now);
     }
+    if (writer->recorder->stores && can_keep_cells_packed(writer)) {
+        item.until = txn->position;
+        uint8_t *end = item_encode_with_cells(writer->record, &item, &edit->row);
+        writer->size = (size_t)(end - writer->record);
+        writer->outline.has_items = true;
+        return;
+    }
+    add_item(writer, &item, TIME_NEVER);
     if (!writer->recorder->stores) {
         return;
     }

@@ -98,19 +98,23 @@ static bool prune_record(Table *table, JournalState *state, Bytes stored_key, By
     ItemReader reader =
         item_reader_of(txn, table->schema, key_bytes(&key), bytes_of(copy, stored.size));
     uint8_t *end = pruned;
+    bool has_changed = false;
     OldItem item;
     while (item_read(&reader, &item)) {
-        if (prune_item(table, state, key_bytes(&key), &item)) {
-            end = item_encode(end, &item);
+        ItemKind kind = item.kind;
+        bool stays = prune_item(table, state, key_bytes(&key), &item);
+        has_changed |= !stays || item.kind != kind;
+        end = stays ? item_encode(end, &item) : end;
+        if (end > pruned + ITEMS_RECORD_MAX_SIZE) {
+            return txn_damaged(txn, "the journal");
         }
     }
-    size_t size = (size_t)(end - pruned);
-    if (size == 0) {
+    if (end == pruned) {
         txn_delete(txn, key_bytes(&key));
-    } else if (size != stored.size) {
-        txn_put(txn, key_bytes(&key), bytes_of(pruned, size));
+    } else if (has_changed) {
+        txn_put(txn, key_bytes(&key), bytes_of(pruned, (size_t)(end - pruned)));
     }
-    return size != stored.size;
+    return has_changed;
 }
 
 static void prune_row(Table *table, JournalState *state, JournalRecord kind, Bytes row,

@@ -302,6 +302,7 @@ bool entry_record_last(Table *table, Position through, StoredEntry *entry) {
  *   timestamp, value and lineage
  *   id         of a row
  *   EXPIRES, DEADLINE (unless that is the same), MTIME
+ *   CELLS      of a row: the timestamp that they are packed against, and the cells
  */
 enum {
     ITEM_KIND_MASK = 7,
@@ -309,6 +310,8 @@ enum {
     ITEM_WAS_MOVED = 1 << 4,
     /* The same bit, in an item that marks an expiry. */
     ITEM_HAS_SPAN = 1 << 4,
+    /* The same bit, in the item of a row. */
+    ITEM_HAS_CELLS = 1 << 4,
     ITEM_HAS_EXPIRES = 1 << 5,
     ITEM_HAS_DEADLINE = 1 << 6,
     ITEM_HAS_MTIME = 1 << 7,
@@ -316,6 +319,19 @@ enum {
 
 static bool is_of_cell(ItemKind kind) {
     return kind != ITEM_ROW && kind != ITEM_ROW_TOUCHED;
+}
+
+OldItem item_of_cell(const Cell *cell, Position born, Millis row_expires) {
+    return (OldItem){.kind = ITEM_CURRENT,
+                     .column = cell->column,
+                     .since = MAX(cell->position, born),
+                     .was_moved = cell->was_moved || cell->position < born,
+                     .timestamp = cell->timestamp,
+                     .value = cell->value,
+                     .lineage = cell->lineage,
+                     .expires = cell->expires,
+                     .deadline = MIN(cell->expires, row_expires),
+                     .mtime = cell->mtime};
 }
 
 /* With `restrict`, the item's fields are not loaded again after each byte that is written. */
@@ -357,8 +373,15 @@ uint8_t *item_encode(uint8_t *restrict out, const OldItem *item) {
     return out;
 }
 
+uint8_t *item_encode_with_cells(uint8_t *out, const OldItem *item, const Row *row) {
+    assert(row->base.id == item->row_id && row->base.born == item->since);
+    uint8_t *end = item_encode(out, item);
+    *out |= ITEM_HAS_CELLS;
+    return bytes_copy(encode_time_near(end, row->base.timestamp, item->until), row->packed);
+}
+
 ItemReader item_reader_of(Txn *txn, const Schema *schema, Bytes key, Bytes record) {
-    return (ItemReader){txn, schema, key_position_of_items(key), decoder_of(record)};
+    return (ItemReader){txn, schema, key_position_of_items(key), .decoder = decoder_of(record)};
 }
 
 static KnownColumn decode_column(Decoder *decoder, const Schema *schema, uint64_t code) {
@@ -377,16 +400,37 @@ static KnownColumn decode_column(Decoder *decoder, const Schema *schema, uint64_
     return decoder->overrun ? (KnownColumn){0} : schema->columns[code - 1];
 }
 
-bool item_read(ItemReader *reader, OldItem *item) {
-    Decoder *decoder = &reader->decoder;
-    if (decoder->left == 0) {
-        return false;
+/* The cell's family may have been dropped since, so it is read without the schema. */
+static void decode_packed_cell(ItemReader *reader, OldItem *item) {
+    CellReader cells = {reader->txn, NULL, reader->decoder, reader->base};
+    Cell cell;
+    if (!cell_read(&cells, &cell) || cell.column.code == 0) {
+        reader->decoder.overrun = true;
+        return;
     }
+    reader->decoder = cells.decoder;
+    reader->base = cells.base;
+    cell.column = decode_column(&reader->decoder, reader->schema, cell.column.code);
+    *item = item_of_cell(&cell, cells.base.born, TIME_NEVER);
+    item->until = reader->until;
+    item->was_removed = true;
+}
+
+static void start_packed_cells(ItemReader *reader, const OldItem *row) {
+    reader->has_cells = true;
+    reader->base = (CellBase){.id = row->row_id,
+                              .timestamp = decode_time_near(&reader->decoder, row->until),
+                              .position = row->since,
+                              .born = row->since};
+}
+
+static void decode_item(ItemReader *reader, OldItem *item) {
+    Decoder *decoder = &reader->decoder;
     uint8_t flags = decode_byte(decoder);
     *item = OLD_ITEM((ItemKind)(flags & ITEM_KIND_MASK));
     item->until = item->since = reader->until;
     item->was_removed = (flags & ITEM_WAS_REMOVED) != 0;
-    item->was_moved = !item_marks_expiry(item) && (flags & ITEM_WAS_MOVED) != 0;
+    item->was_moved = item_has_value(item) && (flags & ITEM_WAS_MOVED) != 0;
     bool has_lineage = false;
     if (is_of_cell(item->kind)) {
         uint64_t code = decode_varint(decoder);
@@ -411,6 +455,21 @@ bool item_read(ItemReader *reader, OldItem *item) {
     item->deadline = (flags & ITEM_HAS_DEADLINE) != 0 ? decode_time(decoder) : item->expires;
     if ((flags & ITEM_HAS_MTIME) != 0) {
         item->mtime = decode_signed(decoder);
+    }
+    if (item->kind == ITEM_ROW && (flags & ITEM_HAS_CELLS) != 0) {
+        start_packed_cells(reader, item);
+    }
+}
+
+bool item_read(ItemReader *reader, OldItem *item) {
+    Decoder *decoder = &reader->decoder;
+    if (decoder->left == 0) {
+        return false;
+    }
+    if (reader->has_cells) {
+        decode_packed_cell(reader, item);
+    } else {
+        decode_item(reader, item);
     }
     if (decoder->overrun || item->since > item->until) {
         decoder->left = 0;

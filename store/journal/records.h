@@ -158,7 +158,9 @@ enum {
     ITEMS_RECORD_SIZE = 1600,
     ITEM_MAX_SIZE = 2 + COLUMN_MAX_SIZE + VALUE_MAX_ENCODED_SIZE + LINEAGE_MAX_ENCODED_SIZE +
                     8 * VARINT_MAX_SIZE,
-    ITEMS_RECORD_MAX_SIZE = ITEMS_RECORD_SIZE + ITEM_MAX_SIZE,
+    /* The largest is that of a row's packed cells, once pruning has made an item of each. */
+    ITEMS_RECORD_MAX_SIZE =
+        ITEM_MAX_SIZE + ROW_RECORD_SIZE + COLUMN_CODE_LIMIT * (2 + 2 * VARINT_MAX_SIZE),
 };
 
 static inline bool item_has_value(const OldItem *item) {
@@ -178,7 +180,16 @@ static inline bool item_covers(const OldItem *item, Position position) {
     return item->since <= position && position < item->until;
 }
 
+/* The value that a cell had, in a row that began at `born` and had the TTL `row_expires`. */
+OldItem item_of_cell(const Cell *cell, Position born, Millis row_expires);
+
 uint8_t *item_encode(uint8_t *out, const OldItem *item);
+
+/*
+ * Encodes the item of a removed row, and then the row's packed cells as they are. That ends the
+ * record. Each cell must be a PlainCell without extras, and is read back as an ITEM_CURRENT.
+ */
+uint8_t *item_encode_with_cells(uint8_t *out, const OldItem *item, const Row *row);
 
 typedef struct {
     Txn *txn;
@@ -186,6 +197,9 @@ typedef struct {
     const Schema *schema;
     Position until;
     Decoder decoder;
+    /* The rest of the record is packed cells, which follow `base`. */
+    bool has_cells;
+    CellBase base;
 } ItemReader;
 
 /* `key` is that of a record of items. */

@@ -204,10 +204,6 @@ bool disk_sync(const File *file, Error *error) {
     return result == 0 || error_set_errno(error, "cannot sync %s", file->path);
 }
 
-void disk_start_sync(const File *file) {
-    sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
 /* The mount's id is hashed in too, since a disk can be unplugged from a machine that stays up. */
 uint64_t disk_identify_boot(const File *directory) {
     g_autofree char *boot = NULL;

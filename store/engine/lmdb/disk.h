@@ -72,9 +72,6 @@ bool disk_truncate(const File *file, uint64_t size, Error *error);
 bool disk_allocate(const File *file, uint64_t size, Error *error);
 bool disk_sync(const File *file, Error *error);
 
-/* Starts writing what a later sync would wait for. */
-void disk_start_sync(const File *file);
-
 /* Stays the same as long as unsynced writes in the directory cannot be lost; 0 if unknown. */
 uint64_t disk_identify_boot(const File *directory);
 

@@ -8,8 +8,6 @@ enum {
     FULL_BLOCK_SIZE = BLOCK_MAX_SIZE * 7 / 8,
     /* A seam wastes up to a page, so one is allowed for this many bytes. */
     BYTES_PER_SEAM = 16 * BLOCK_MAX_SIZE,
-    /* Few enough that the pages are still in the processor's cache when they are written. */
-    SPILL_BYTES = 1 << 20,
 };
 
 void tree_watch(Tree *tree, ChangedKeys *changed) {
@@ -61,7 +59,6 @@ static void append_block(TreeCopy *copy, const Position *source, TreeTxn *target
         result = records_put(target, source->record.key, content, KIND_BLOCK);
     }
     target->writer->write_counts[copy->space]++;
-    target->writer->unspilled_bytes += content.size;
     tree_check(target->tree, result, error);
 }
 
@@ -88,9 +85,8 @@ static void copy_record(TreeCopy *copy, const Position *source, bool is_first, T
     copy->records += entries.count;
     copy->bytes += content_size(&entries);
     range_keep_above(&copy->left, record->key);
-    if (target->writer->unspilled_bytes > SPILL_BYTES && !error_is_set(error)) {
-        target->writer->unspilled_bytes = 0;
-        tree_check(target->tree, records_spill(target), error);
+    if (!error_is_set(error)) {
+        tree_check(target->tree, records_spill_if_due(target), error);
     }
 }
 

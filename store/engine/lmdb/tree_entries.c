@@ -3,10 +3,6 @@
 #include "store/engine/lmdb/tree_paths.h"
 #include "store/engine/lmdb/tree_records.h"
 
-enum {
-    SPILL_BYTES = 16 << 20
-};
-
 static bool look_around(TreeTxn *txn, Bytes key, Surroundings *around, Error *error) {
     return tree_check(txn->tree, position_look_around(txn, key, around), error);
 }
@@ -136,10 +132,8 @@ void tree_write(TreeTxn *txn, Bytes key, const Bytes *value, Error *error) {
     }
 
     int result = write_entry(txn, bytes_of(copy, key.size), value != NULL ? &content : NULL);
-    writer->unspilled_bytes += writer->entry->len;
-    if (result == MDB_SUCCESS && writer->spills && writer->unspilled_bytes > SPILL_BYTES) {
-        writer->unspilled_bytes = 0;
-        result = records_spill(txn);
+    if (result == MDB_SUCCESS && writer->spills) {
+        result = records_spill_if_due(txn);
     }
     if (result != MDB_SUCCESS) {
         tree_check(txn->tree, result, error);

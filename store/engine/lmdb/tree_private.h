@@ -6,6 +6,7 @@
 #pragma once
 
 #include "store/base/arena.h"
+#include "store/engine/lmdb/early_sync.h"
 #include "store/engine/lmdb/guard.h"
 #include "store/engine/lmdb/hash.h"
 #include "store/engine/lmdb/read_ahead.h"
@@ -71,7 +72,9 @@ typedef struct {
     uint64_t write_counts[DATABASE_COUNT];
     SparePage **spare_pages;
     bool spills;
-    size_t unspilled_bytes;
+    uint64_t unspilled_bytes; /* of the records that were put or deleted */
+    uint64_t spilled_bytes;
+    EarlySync early_sync;
     bool is_committed;
 } TreeWriter;
 

@@ -2,6 +2,14 @@
 
 #include "store/engine/lmdb/tree_paths.h"
 
+enum {
+    /* Few enough that the pages are still in the processor's cache when they are written. */
+    SMALLEST_SPILL_BYTES = 1 << 20,
+    /* LMDB sorts the list of all spilled pages each time, so spills grow with that list. */
+    SPILLS_PER_TOTAL = 16,
+    LARGEST_SPILL_BYTES = 32 << 20,
+};
+
 static void find_ceiling(TreeTxn *txn, uint8_t space, Tail *tail) {
     Position position;
     int result = position_open_kept(txn, space, &position);
@@ -78,6 +86,7 @@ static int delete_record(void *context) {
 }
 
 static int run_write(TreeTxn *txn, int (*call)(void *context), Write *write) {
+    txn->writer->unspilled_bytes += write->key.size + write->content.size;
     int result = paths_check_writable(txn, write->key);
     if (result == MDB_SUCCESS) {
         result = position_open_kept(txn, write->key.data[0], &write->position);
@@ -105,11 +114,19 @@ static int spill(void *handle) {
     return layout_spill(handle, DATABASE_NAMES[CHECKPOINT_SPACE]);
 }
 
-int records_spill(TreeTxn *txn) {
+int records_spill_if_due(TreeTxn *txn) {
+    TreeWriter *writer = txn->writer;
+    uint64_t limit =
+        CLAMP(writer->spilled_bytes / SPILLS_PER_TOTAL, SMALLEST_SPILL_BYTES, LARGEST_SPILL_BYTES);
+    if (writer->unspilled_bytes <= limit) {
+        return MDB_SUCCESS;
+    }
+    writer->spilled_bytes += writer->unspilled_bytes;
+    writer->unspilled_bytes = 0;
     for (int space = 0; space < DATABASE_COUNT; space++) {
-        txn->writer->write_counts[space]++;
+        writer->write_counts[space]++;
     }
     int result = tree_guard_write(txn, spill, txn->handle);
-    disk_start_sync(&txn->tree->file);
+    early_sync_start(&writer->early_sync, &txn->tree->file);
     return result;
 }

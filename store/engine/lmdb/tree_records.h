@@ -12,5 +12,5 @@ int records_put(TreeTxn *txn, Bytes key, Bytes content, RecordKind kind);
 /* Leaves a tombstone, unless paths_allow_merging holds for the key. */
 int records_delete(TreeTxn *txn, Bytes key);
 
-/* Moves the changed pages from memory to the file. */
-int records_spill(TreeTxn *txn);
+/* Moves the changed pages from memory to the file, if enough have piled up. */
+int records_spill_if_due(TreeTxn *txn);
