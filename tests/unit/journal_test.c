@@ -150,6 +150,27 @@ static void a_snapshot_holds_one_value_for_each_cell(void **state) {
     assert_erased(store, "first");
 }
 
+/* Its cells share one record, which grows when trimming keeps only some of them. */
+static void a_snapshot_keeps_only_its_own_cells_of_a_removed_row(void **state) {
+    TestStore *store = *state;
+    ACT(store, DO_SET, "t", .setting = SETTING_JOURNAL, .number = 0);
+    g_autoptr(GString) expected = g_string_new("r\n");
+    for (int column = 100; column < 200; column++) {
+        g_autofree char *path = g_strdup_printf("t/r/f:%d", column);
+        put(store, path, "a value of 14");
+        g_string_append_printf(expected, "r/f:%d=a value of 14\n", column);
+    }
+    snapshot(store, "s", true);
+    put(store, "t/r/f:150", "unneeded");
+    test_clock += DAY_MS;
+    ACT(store, DO_REMOVE, "t/r");
+    assert_at(store, "s", expected->str);
+    assert_erased(store, "unneeded");
+    assert_at(store, "s", expected->str);
+    snapshot(store, "s", false);
+    assert_erased(store, "a value of 14");
+}
+
 typedef struct {
     int first;
     int step;
@@ -316,6 +337,7 @@ int main(int count, char **arguments) {
         JOURNAL_TEST(a_cell_that_is_renamed_and_written_at_once_is_not_in_the_earlier_past),
         JOURNAL_TEST(positions_grow_when_the_clock_is_set_back),
         JOURNAL_TEST(a_snapshot_holds_one_value_for_each_cell),
+        JOURNAL_TEST(a_snapshot_keeps_only_its_own_cells_of_a_removed_row),
         JOURNAL_TEST(a_load_of_new_rows_records_little_and_reads_back_whole),
         JOURNAL_TEST(restore_finds_what_was_added_after_an_old_snapshot),
         JOURNAL_TEST(undo_keeps_a_unique_index_right),

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from results import OURS
-from stage import WIDEFS, Mount, Stage, expect, mounted, seconds
+from stage import WIDEFS, Mount, Stage, expect, mounted, seconds, warm
 from tables import Sample, samples, write_sample
 
 TENTH = "a tenth"
@@ -28,6 +28,7 @@ def compare(stage: Stage, sizes: dict[str, Sample]) -> None:
     for side in stage.turns(*sizes):
         with stage.scratch() as scratch, mounted(OURS, scratch / "db") as mount:
             for name, script in SCRIPTS.items():
+                warm(scratch / "db", sizes[side].csv)
                 time, heap = seconds_and_heap(mount, script, sizes[side].csv)
                 stage.work(f"{name} of ten times the rows", "s", (TENTH,), 1 / 13).add(time, side)
                 stage.work(f"{name} of ten times the rows: peak heap", "MiB").add(heap, side)
