@@ -276,8 +276,8 @@ static void a_tree_that_ends_in_unwritten_pages_is_sound(void **state) {
     for (int i = 0; i < 5; i++) {
         fixture_run(fixture, ENGINE_BULK, rows_put, &(Rows){0, 100, ROW_SIZE});
     }
-    fixture_run(fixture, ENGINE_BULK, put_and_delete, &(Rows){100, 1, 4 << 20});
-    assert_true(store_file_size(fixture, "data.mdb") < 4 << 20);
+    fixture_run(fixture, ENGINE_BULK, put_and_delete, &(Rows){100, 1, 768 << 10});
+    assert_true(store_file_size(fixture, "data.mdb") < 768 << 10);
     fixture_reopen(fixture);
     assert_rows(fixture, (Rows){0, 100, ROW_SIZE});
 }
