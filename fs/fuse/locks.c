@@ -8,7 +8,7 @@
 enum {
     /* Linux gives up looking for a deadlock after as many steps. */
     LONGEST_DEADLOCK = 10,
-    /* How long a grant may be delayed while `before_grant` fails, and how often it is retried. */
+    /* How long a request may be delayed while `before_grant` fails, and how often it is retried. */
     LONGEST_DELAY_MICROS = G_USEC_PER_SEC,
     DELAY_STEP_MS = 5,
 };
@@ -28,7 +28,7 @@ typedef struct {
     /* The request that waits for this lock, or NULL. */
     fuse_req_t waiter;
     bool may_wait;
-    /* The deadline for delaying the grant of a free lock, or 0 if it has not been delayed. */
+    /* When a delayed request for a free lock is refused, or 0 if it has not been delayed. */
     gint64 delay_end;
     gint64 next_try;
 } Lock;
@@ -104,12 +104,12 @@ static bool prepare_grant(Filesystem *fs, Lock *wanted) {
         return true;
     }
     bool is_ready = handle->type->before_grant(fs, handle);
-    gint64 now = g_get_monotonic_time();
-    if (!is_ready && wanted->delay_end == 0) {
-        wanted->delay_end = now + LONGEST_DELAY_MICROS;
-    }
-    if (is_ready || now > wanted->delay_end) {
+    if (is_ready) {
         return true;
+    }
+    gint64 now = g_get_monotonic_time();
+    if (wanted->delay_end == 0) {
+        wanted->delay_end = now + LONGEST_DELAY_MICROS;
     }
     if (now >= wanted->next_try) {
         wanted->next_try = now + DELAY_STEP_MS * G_TIME_SPAN_MILLISECOND;
@@ -122,6 +122,18 @@ static void end_wait(Filesystem *fs, GList *link, int code) {
     g_autofree Lock *wanted = link->data;
     g_queue_delete_link(&fs->lock_waiters, link);
     fuse_reply_err(wanted->waiter, code);
+}
+
+/* A holder that still read an old value would overwrite the update of the one before it. */
+static void refuse_as_outdated(Filesystem *fs, GList *link) {
+    const Lock *wanted = link->data;
+    Error error = {0};
+    error_set(&error, ENOLCK,
+              "the descriptor shares an old value with one that takes no lock; open the cell "
+              "again, and lock that");
+    g_autofree char *path = node_path(wanted->file, BYTES_EMPTY);
+    error_log_add(fs->errors, fuse_req_ctx(wanted->waiter)->uid, path, &error);
+    end_wait(fs, link, error.code);
 }
 
 /* Answers the file's waiting requests that can now be decided. Returns whether any was granted. */
@@ -140,6 +152,8 @@ static bool answer_waiters(Filesystem *fs, const Node *file) {
             has_granted = true;
         } else if (!is_free && !wanted->may_wait) {
             end_wait(fs, link, EAGAIN);
+        } else if (is_free && g_get_monotonic_time() > wanted->delay_end) {
+            refuse_as_outdated(fs, link);
         }
     }
     return has_granted;

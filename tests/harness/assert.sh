@@ -6,6 +6,7 @@ declare -rA ERRNO_TEXT=(
     [EFBIG]='File too large' [EINVAL]='Invalid argument' [EISDIR]='Is a directory'
     [ENAMETOOLONG]='File name too long' [ENODATA]='No such attribute|No data available'
     [ENOENT]='No such file or directory' [ENOSPC]='No space left on device'
+    [ENOLCK]='No locks available'
     [ENOTDIR]='Not a directory' [ENOTEMPTY]='Directory not empty'
     [EOPNOTSUPP]='Operation not supported' [EPERM]='Operation not permitted'
     [ERANGE]='Numerical result out of range' [EROFS]='Read-only file system'

@@ -202,13 +202,13 @@ test_a_lock_drops_the_pages_of_a_value_with_the_same_time_and_size() {
     exec 3<&-
 }
 
-test_a_lock_waits_for_a_plain_reader_of_the_same_value_and_never_tears_it() {
+test_a_lock_is_never_granted_on_an_old_value_that_a_plain_reader_shares() {
     given_old_cell
     exec 3<"$C" 4<"$C"
     echo new >"$C"
-    flock --nonblock 3
+    assert_logged ENOLCK 'shares an old value with one that takes no lock' flock 3
     assert_equal "$(cat <&4)" old
-    flock --unlock 3
+    assert_equal "$(flock "$C" cat "$C")" new
     flock 3 4<&- &
     exec 4<&-
     wait $!
