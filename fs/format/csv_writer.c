@@ -27,35 +27,37 @@ static inline uint8_t traits_of(uint8_t byte) {
     return (uint8_t)(traits[byte] | (byte >> 7) * NOT_ASCII);
 }
 
-static void add_quoted(GString *out, Bytes text) {
+/* Adds the text in quotes, and returns the traits of all its bytes. */
+static unsigned add_quoted(GString *out, Bytes text) {
     size_t start = out->len;
     uint8_t *quoted = buffer_extend(out, 2 * text.size + 2);
+    unsigned traits = 0;
     size_t size = 0;
     quoted[size++] = '"';
     for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '"') {
-            quoted[size++] = '"';
-        }
-        quoted[size++] = text.data[i];
+        uint8_t byte = text.data[i];
+        traits |= traits_of(byte);
+        /* The second copy stays only for a quote. A branch here would be hard to predict. */
+        quoted[size] = byte;
+        quoted[size + 1] = byte;
+        size += byte == '"' ? 2 : 1;
     }
     quoted[size++] = '"';
     g_string_truncate(out, start + size);
+    return traits;
 }
 
 static bool add_text(GString *out, Bytes text, unsigned quoted_for) {
-    uint8_t *copy = buffer_extend(out, text.size);
-    unsigned traits = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        copy[i] = text.data[i];
-        traits |= traits_of(text.data[i]);
-    }
+    /* Plain text has mostly been added by now, so one pass both quotes and tests the rest. */
+    size_t start = out->len;
+    unsigned traits = add_quoted(out, text);
     /* Some readers trim what is not in quotes. */
     bool may_be_trimmed =
         text.size > 0 && (quoted_for & BARE_SPACES) == 0 &&
         (g_ascii_isspace(text.data[0]) || g_ascii_isspace(text.data[text.size - 1]));
-    if ((traits & (QUOTED_ALWAYS | quoted_for)) != 0 || text.size == 0 || may_be_trimmed) {
-        out->len -= text.size;
-        add_quoted(out, text);
+    if ((traits & (QUOTED_ALWAYS | quoted_for)) == 0 && text.size > 0 && !may_be_trimmed) {
+        out->len = start;
+        buffer_add(out, text);
     }
     return (traits & NOT_ASCII) == 0 || text_is_utf8(text);
 }
