@@ -73,10 +73,13 @@ bool number_parse_literal(Bytes text, Number *number) {
 
 /* `digits` is not empty. */
 static unsigned take_digit(Bytes *digits) {
-    size_t point = digits->data[0] == '.';
-    unsigned digit = digits->data[point] - (unsigned)'0';
-    digits->data += point + 1;
-    digits->size -= point + 1;
+    if (G_UNLIKELY(digits->data[0] == '.')) {
+        digits->data++;
+        digits->size--;
+    }
+    unsigned digit = digits->data[0] - (unsigned)'0';
+    digits->data++;
+    digits->size--;
     return digit;
 }
 

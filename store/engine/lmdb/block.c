@@ -16,6 +16,13 @@ enum {
 size_t bytes_shared_size(Bytes left, Bytes right) {
     size_t most = MIN(left.size, right.size);
     size_t shared = 0;
+    for (; shared + sizeof(uint64_t) <= most; shared += sizeof(uint64_t)) {
+        uint64_t differing = bytes_first_word(bytes_skip(left, shared)) ^
+                             bytes_first_word(bytes_skip(right, shared));
+        if (differing != 0) {
+            return shared + (size_t)__builtin_clzll(differing) / 8;
+        }
+    }
     while (shared < most && left.data[shared] == right.data[shared]) {
         shared++;
     }
