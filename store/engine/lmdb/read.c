@@ -135,17 +135,12 @@ static bool next_merged(LocalScan *scan, Bytes *key, Bytes *value) {
     }
 }
 
-/* Whether the rest of the scan is just what the cursor has left. */
-static bool has_only_tree(const LocalScan *scan) {
-    return scan->nodes[LAYER_ACTIVE] == NULL && scan->nodes[LAYER_FROZEN] == NULL &&
-           !scan->has_tree_key && scan->cursor != NULL;
-}
-
 bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
     LocalScan *scan = (LocalScan *)base;
-    bool is_found = has_only_tree(scan)
-                        ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
-                        : next_merged(scan, key, value);
+    bool has_only_tree = scan->nodes[LAYER_ACTIVE] == NULL && scan->nodes[LAYER_FROZEN] == NULL &&
+                         !scan->has_tree_key && scan->cursor != NULL;
+    bool is_found = has_only_tree ? tree_cursor_step(scan->cursor, key, value, base->txn->error)
+                                  : next_merged(scan, key, value);
     if (is_found && !base->reuses_key && scan->cursor != NULL) {
         *key = tree_cursor_keep_key(scan->cursor, *key);
     }
@@ -154,7 +149,13 @@ bool local_next(EngineScan *base, Bytes *key, Bytes *value) {
 
 size_t local_skip(EngineScan *base, SkipTest *skips, void *context) {
     LocalScan *scan = (LocalScan *)base;
-    return has_only_tree(scan) ? tree_cursor_skip(scan->cursor, skips, context) : 0;
+    if (scan->has_tree_key || scan->cursor == NULL) {
+        return 0;
+    }
+    /* The in-memory tables may replace or delete the entry at their next key. */
+    const MemNode *node = nearest_node(scan);
+    Bytes end = node != NULL ? memtable_key(node) : BYTES_EMPTY;
+    return tree_cursor_skip(scan->cursor, end, skips, context);
 }
 
 void local_scan_close(EngineScan *base) {

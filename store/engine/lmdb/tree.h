@@ -97,8 +97,9 @@ TreeCursor *tree_cursor_open(TreeTxn *txn, const KeyRange *range, Error *error);
 /* Reports damage, and can go past it, as engine_next does. The key lasts until the next step. */
 bool tree_cursor_step(TreeCursor *cursor, Bytes *key, Bytes *value, Error *error);
 
-/* Like engine_skip. It stays within the block of the last step. */
-size_t tree_cursor_skip(TreeCursor *cursor, SkipTest *skips, void *context);
+/* Like engine_skip. It stays in the block of the last step, and below `end` unless that is empty.
+ */
+size_t tree_cursor_skip(TreeCursor *cursor, Bytes end, SkipTest *skips, void *context);
 
 /* Makes the key of the last step last until the transaction writes in its space, or ends. */
 Bytes tree_cursor_keep_key(TreeCursor *cursor, Bytes key);

@@ -227,14 +227,19 @@ bool tree_cursor_step(TreeCursor *cursor, Bytes *key, Bytes *value, Error *error
     return true;
 }
 
-size_t tree_cursor_skip(TreeCursor *cursor, SkipTest *skips, void *context) {
+size_t tree_cursor_skip(TreeCursor *cursor, Bytes end, SkipTest *skips, void *context) {
     /* A writer's cursor needs the last key that it passed, to find its place after a write. */
-    if (cursor->writer_count != NULL || cursor->left.reverse) {
+    if (cursor->writer_count != NULL || cursor->left.reverse || cursor->first >= cursor->end) {
         return 0;
+    }
+    size_t limit = cursor->end;
+    if (end.size > 0) {
+        size_t below_end = block_find(&cursor->entries, end).index;
+        limit = MIN(limit, below_end);
     }
     size_t start = cursor->first;
     size_t next = start;
-    for (; next < cursor->end; next++) {
+    for (; next < limit; next++) {
         BlockEntry entry = block_entry(&cursor->entries, next);
         prefetch_next_block(entry);
         if (!skips(context, entry.value)) {
