@@ -428,34 +428,35 @@ bool cells_pick(Txn *txn, Bytes packed, const Picks *picks, Value *values) {
         values[i].data = NULL;
     }
     size_t missing = picks->count;
-    /* A cell has at least two bytes. */
-    size_t last_byte = MAX(packed.size, 1) - 1;
-    size_t at = 0;
-    while (missing > 0 && at < last_byte) {
-        size_t size = short_cell_size(packed.data[at], packed.data[at + 1]);
-        if (G_LIKELY(size > 0)) {
-            size_t place = picks->places[packed.data[at] / 2];
-            at += size;
-            if (G_UNLIKELY(place != 0) && at <= packed.size) {
+    const uint8_t *next = packed.data;
+    size_t left = packed.size;
+    while (missing > 0 && left > 1) {
+        size_t size = short_cell_size(next[0], next[1]);
+        if (G_LIKELY(size > 0 && size <= left)) {
+            size_t place = picks->places[next[0] / 2];
+            if (G_UNLIKELY(place != 0)) {
                 /* Copying a whole Value here would stall the processor. */
                 values[place - 1].size = size - 2;
-                values[place - 1].data = packed.data + at - (size - 2);
+                values[place - 1].data = next + 2;
                 missing--;
             }
+            next += size;
+            left -= size;
             continue;
         }
-        Decoder decoder = decoder_of(bytes_skip(packed, at));
+        Decoder decoder = decoder_of(bytes_of(next, left));
         SkimmedCell any = skim_cell(&decoder);
         if (decoder.overrun) {
             return txn_damaged(txn, "a cell");
         }
-        at = packed.size - decoder.left;
+        next = decoder.next;
+        left = decoder.left;
         if (any.code <= COLUMN_CODE_LIMIT && picks->places[any.code] != 0) {
             values[picks->places[any.code] - 1] = any.value;
             missing--;
         }
     }
-    return missing == 0 || at == packed.size || txn_damaged(txn, "a cell");
+    return missing == 0 || left == 0 || txn_damaged(txn, "a cell");
 }
 
 bool cells_start_with_code(Bytes packed) {
