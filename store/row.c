@@ -272,6 +272,7 @@ bool row_scan_next(RowScan *scan, Row *row) {
 
 typedef struct {
     Table *table;
+    Position first_undone;
     SkipTest *skips;
     void *context;
 } Skipping;
@@ -286,14 +287,16 @@ __attribute__((flatten)) static bool skips_head(void *context, Bytes record) {
         !is_sure_to_last(&row)) {
         return false;
     }
+    if (row.changed >= skipping->first_undone) {
+        return false;
+    }
     return skipping->skips(skipping->context, row.packed);
 }
 
 size_t row_scan_skip(RowScan *scan, SkipTest *skips, void *context) {
-    if (scan->source_state != NULL) {
-        return 0;
-    }
-    return engine_skip(scan->heads, skips_head, &(Skipping){scan->table, skips, context});
+    Table *table = scan->table;
+    Position first_undone = table->source != NULL ? table->source->first_undone : POSITION_LIMIT;
+    return engine_skip(scan->heads, skips_head, &(Skipping){table, first_undone, skips, context});
 }
 
 void row_scan_close(RowScan *scan) {

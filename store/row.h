@@ -132,6 +132,8 @@ struct RowSource {
     bool (*next_cell)(void *state, Cell *cell);
     void (*close_cells)(void *state);
     void (*close)(RowSource *source);
+    /* A stored row that last changed before this position is given as it is. */
+    Position first_undone;
     RowSource *next;
 };
 

@@ -231,8 +231,8 @@ Table *past_open(Table *table, When when) {
                   .schema = table->schema,
                   .source = &past->source},
         .present = table,
-        .when = when,
     };
+    past_move_to(&past->table, when);
     table->sources = &past->source;
     return &past->table;
 }
@@ -241,6 +241,7 @@ void past_move_to(Table *table, When when) {
     Past *past = past_of(table);
     g_clear_pointer(&past->trail, trail_unref);
     past->when = when;
+    past->source.first_undone = goes_by_time(past) ? 0 : when.position + 1;
 }
 
 When past_when(const Table *table) {

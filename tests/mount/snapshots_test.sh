@@ -47,6 +47,21 @@ test_the_past_has_removed_rows_where_one_version_is_kept() {
     always assert_two_rows "$T/.at/@$at"
 }
 
+test_a_long_filter_of_the_past_sees_no_later_change() {
+    local at
+    rmdir "$R"
+    seq 10000 49999 | awk 'BEGIN { print "key,f:n" } { print $1 "," $1 % 1000 }' |
+        widefs import "$T" - 2>/dev/null
+    at=$(position)
+    rm -r "$T"/{20007,20500,30007,30008}
+    load key,f:n 20507,7 30007,7 30008,7 40007,8 40007x,7
+    remount
+    assert_lines "$T/.at/@$at/.where/f:n=7/.count" 40
+    assert_lines "$T/.at/@$at/.where/f:n!=7/.count" 39960
+    assert_lines "$T/.at/@$at/.where/f:n=7/.rows.csv" key,f:n {10..49}007,7
+    assert_lines "$T/.where/f:n=7/.count" 41
+}
+
 test_a_time_ago_moves_with_the_clock() {
     echo old >"$C"
     sleep 0.4
