@@ -220,6 +220,18 @@ static void spilled_pages_can_change_again(void **state) {
     assert_rows(fixture, (Rows){10000, 20000, 900});
 }
 
+static void a_bulk_reuses_the_pages_that_the_one_before_it_freed(void **state) {
+    EngineFixture *fixture = *state;
+    Rows rows = {0, 15000, 700};
+    fixture_run(fixture, ENGINE_BULK, rows_put, &rows);
+    uint64_t one_copy = store_file_size(fixture, "data.mdb");
+    for (int i = 0; i < 3; i++) {
+        fixture_run(fixture, ENGINE_BULK, rows_put, &rows);
+    }
+    assert_in_range(store_file_size(fixture, "data.mdb"), one_copy, one_copy * 5 / 2);
+    assert_rows(fixture, rows);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(commits_are_synced_and_flushed_unasked),
@@ -234,6 +246,7 @@ int main(void) {
         ENGINE_TEST(closing_reports_commits_that_may_be_lost),
         ENGINE_TEST(a_huge_bulk_spills_and_gives_its_disk_space_back),
         ENGINE_TEST(spilled_pages_can_change_again),
+        ENGINE_TEST(a_bulk_reuses_the_pages_that_the_one_before_it_freed),
     };
     fixture_use(open_plain);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,7 +80,7 @@ TreeTxn *bulk_begin(Local *local, const EngineRun *run, Error *error) {
     if (run->mode == ENGINE_WRITE && admission_only_removes()) {
         local->room.is_ballast_lent = room_drop_ballast(local);
     }
-    room_recycle_pages(local);
+    room_recycle_pages(local, true);
     /* No version is this one. It shows that a bulk runs, until the true one is known. */
     local->bulk_version = UINT64_MAX;
     /* LMDB's lock for writers comes before the mutex, which the transaction takes as it runs. */

@@ -65,7 +65,7 @@ static uint64_t commit_keys(Local *local, const Generation *frozen, Progress *pr
 
 /* Leaves `progress` as it was if the step fails. */
 static bool take_step(Local *local, Progress *progress, uint64_t keys, Error *error) {
-    room_recycle_pages(local);
+    room_recycle_pages(local, false);
     Generation frozen = local->frozen;
     Progress next = *progress;
     local_unlock(local);

@@ -223,10 +223,10 @@ bool room_fits_steps(const Local *local, uint64_t growth);
 /* How many keys of the frozen generation are sure to fit in a step, or UINT64_MAX for all. */
 uint64_t room_keys_per_step(const Local *local);
 /*
- * The rest is for the thread that writes to the tree. On a full disk, room_recycle_pages makes
- * freed pages reusable.
+ * The rest is for the thread that writes to the tree. room_recycle_pages makes freed pages
+ * reusable, if the disk is full or a bulk transaction would otherwise grow the file by as much.
  */
-void room_recycle_pages(Local *local);
+void room_recycle_pages(Local *local, bool is_bulk);
 /* Empties the ballast file. Returns whether that freed any space. */
 bool room_drop_ballast(Local *local);
 void room_restore_ballast(Local *local);

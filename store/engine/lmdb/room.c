@@ -14,6 +14,8 @@ enum {
     STEPS_IN_ROOM = 8,
     /* What the log may take of the disk before large values are flushed. */
     LARGE_VALUE_MARGIN = 3 << 20,
+    /* Growing the file by this much takes longer than the empty commit that recycling needs. */
+    WORTH_RECYCLING = 8 << 20,
     SMALLEST_BALLAST = 1 << 20,
     LARGEST_BALLAST = 32 << 20,
 };
@@ -114,9 +116,10 @@ void room_note_tree(Local *local) {
     local->room.disk_measured = 0;
 }
 
-void room_recycle_pages(Local *local) {
+void room_recycle_pages(Local *local, bool is_bulk) {
     room_measure_disk(local);
-    if (local->room.disk.available < local->room.tree.free_bytes) {
+    uint64_t free_bytes = local->room.tree.free_bytes;
+    if (local->room.disk.available < free_bytes || (is_bulk && free_bytes > WORTH_RECYCLING)) {
         local_unlock(local);
         uint64_t version = tree_recycle_pages(local->tree);
         local_lock(local);
