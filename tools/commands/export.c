@@ -1,3 +1,4 @@
+#include "store/base/early_sync.h"
 #include "store/base/file.h"
 #include "tools/client/client.h"
 #include "tools/client/view_options.h"
@@ -53,6 +54,7 @@ typedef struct {
     /* The file will be synced, so the disk may as well work while the rest is made. */
     bool syncs;
     size_t unsynced_bytes;
+    EarlySync early_sync;
 } Destination;
 
 static void write_reply(void *context, const ControlReply *reply, Error *error) {
@@ -65,7 +67,7 @@ static void write_reply(void *context, const ControlReply *reply, Error *error) 
     }
     destination->unsynced_bytes += reply->text.size;
     if (destination->syncs && destination->unsynced_bytes >= SYNC_STEP) {
-        sync_file_range(destination->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        early_sync_start(&destination->early_sync, destination->descriptor);
         destination->unsynced_bytes = 0;
     }
 }
@@ -73,8 +75,12 @@ static void write_reply(void *context, const ControlReply *reply, Error *error) 
 static void export_to_file(Client *client, const char *path, Error *error) {
     WholeFile file;
     if (whole_file_open(&file, path, error)) {
-        client_stream(client, write_reply,
-                      &(Destination){file.descriptor, path, .syncs = file.target != NULL}, error);
+        Destination destination = {file.descriptor, path, .syncs = file.target != NULL};
+        client_stream(client, write_reply, &destination, error);
+        errno = early_sync_finish(&destination.early_sync);
+        if (errno != 0) {
+            error_set_errno(error, "cannot write %s", path);
+        }
     }
     if (!error_is_set(error)) {
         whole_file_commit(&file, error);

@@ -243,7 +243,7 @@ bool tree_commit(TreeTxn *txn, const Checkpoint *checkpoint, Error *error) {
         tree_check(tree, packer_write_back(txn->writer->packers[space]), error);
     }
     tree_close_kept_cursors(txn);
-    early_sync_finish(&txn->writer->early_sync, error);
+    tree_check(tree, early_sync_finish(&txn->writer->early_sync), error);
     if (error_is_set(error)) {
         return false;
     }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "store/base/arena.h"
-#include "store/engine/lmdb/early_sync.h"
+#include "store/base/early_sync.h"
 #include "store/engine/lmdb/guard.h"
 #include "store/engine/lmdb/hash.h"
 #include "store/engine/lmdb/read_ahead.h"

@@ -127,6 +127,6 @@ int records_spill_if_due(TreeTxn *txn) {
         writer->write_counts[space]++;
     }
     int result = tree_guard_write(txn, spill, txn->handle);
-    early_sync_start(&writer->early_sync, &txn->tree->file);
+    early_sync_start(&writer->early_sync, txn->tree->file.descriptor);
     return result;
 }

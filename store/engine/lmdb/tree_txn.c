@@ -224,7 +224,7 @@ void tree_free_txn(TreeTxn *txn) {
         mdb_txn_abort(txn->handle);
         mdb_txn_abort(txn->pin);
     } else {
-        early_sync_finish(&txn->writer->early_sync, &(Error){0});
+        early_sync_finish(&txn->writer->early_sync);
         if (!txn->writer->is_committed && !is_abandoned(txn)) {
             layout_free_spill_list(txn->handle);
             mdb_txn_abort(txn->handle);

@@ -1,18 +1,24 @@
-#include "store/engine/lmdb/early_sync.h"
+#include "store/base/early_sync.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <unistd.h>
 
 static void *run_sync(void *context) {
     EarlySync *sync = context;
-    disk_sync(sync->file, &sync->failure);
+    if (fdatasync(sync->descriptor) != 0) {
+        sync->failure = errno;
+    }
     sync->is_running = false;
     return NULL;
 }
 
-void early_sync_start(EarlySync *sync, const File *file) {
+void early_sync_start(EarlySync *sync, int descriptor) {
     if (sync->is_running) {
         return;
     }
     g_clear_pointer(&sync->thread, g_thread_join);
-    sync->file = file;
+    sync->descriptor = descriptor;
     sync->is_running = true;
     sync->thread = g_thread_try_new("widefs-early", run_sync, sync, NULL);
     if (sync->thread == NULL) {
@@ -20,7 +26,7 @@ void early_sync_start(EarlySync *sync, const File *file) {
     }
 }
 
-bool early_sync_finish(EarlySync *sync, Error *error) {
+int early_sync_finish(EarlySync *sync) {
     g_clear_pointer(&sync->thread, g_thread_join);
-    return !error_is_set(&sync->failure) || error_adopt(error, &sync->failure);
+    return sync->failure;
 }
