@@ -73,3 +73,8 @@ void heap_note_work(void) {
         g_timeout_add(TICK_MILLIS, tick, NULL);
     }
 }
+
+void heap_note_release(void) {
+    watch.busy_ticks = MAX(watch.busy_ticks, 1);
+    heap_note_work();
+}

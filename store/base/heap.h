@@ -9,3 +9,6 @@ void heap_enable_trimming(void);
 
 /* Says that some work was done, of whatever size. Any thread may call it, and it costs little. */
 void heap_note_work(void);
+
+/* For the main loop, after it has freed much in too short a time to count as work. */
+void heap_note_release(void);

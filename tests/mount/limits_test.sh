@@ -67,6 +67,16 @@ test_memory_returns_when_the_kernel_forgets_names() {
     eventually daemon_memory_is_below $((before + 1024))
 }
 
+# A removed cell is remembered for a moment, in case its name is written again.
+test_memory_returns_after_rm() {
+    local before
+    seq -f "r%g,$(printf %01000d 0)" 10000 | cat <(echo key,a) - >"$T/.import.csv"
+    remount
+    before=$(anonymous_kib)
+    rm -r "${T:?}"/*
+    eventually daemon_memory_is_below $((before + 6144))
+}
+
 counter_is_below() {
     (($(counter "$1") < $2))
 }

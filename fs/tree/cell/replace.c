@@ -1,6 +1,7 @@
 #include "fs/tree/cell/replace.h"
 
 #include "fs/fuse/process.h"
+#include "store/base/heap.h"
 #include "store/cell_edit.h"
 #include "store/move.h"
 
@@ -17,6 +18,7 @@ typedef struct {
 struct Vacancies {
     GHashTable *by_name;
     GQueue by_age;
+    guint timer; /* runs while there are any, or else is 0 */
     /* The last caller and its process, so that `rm -r` reads /proc once. */
     pid_t last_thread;
     pid_t last_process;
@@ -46,7 +48,21 @@ static void forget_until(Vacancies *vacancies, gint64 time) {
     }
 }
 
+/* Each holds a removed value, so those that an `rm -r` leaves must not wait for the next call. */
+static gboolean forget_lapsed(void *context) {
+    Filesystem *fs = context;
+    g_auto(Request) request;
+    request_begin(&request, fs, NULL, NULL);
+    Vacancies *vacancies = fs->vacancies;
+    forget_until(vacancies, g_get_monotonic_time());
+    heap_note_release();
+    bool goes_on = vacancies->by_age.length > 0;
+    vacancies->timer = goes_on ? vacancies->timer : 0;
+    return goes_on;
+}
+
 void vacancies_free(Vacancies *vacancies) {
+    g_clear_handle_id(&vacancies->timer, g_source_remove);
     forget_until(vacancies, G_MAXINT64);
     g_hash_table_unref(vacancies->by_name);
     g_free(vacancies);
@@ -100,6 +116,9 @@ static void remember(const Request *request, Vacancies *vacancies, const Address
     vacancy->link.data = vacancy;
     g_hash_table_insert(vacancies->by_name, vacancy->name, vacancy);
     g_queue_push_tail_link(&vacancies->by_age, &vacancy->link);
+    if (vacancies->timer == 0) {
+        vacancies->timer = g_timeout_add(PREDECESSOR_MS, forget_lapsed, request->fs);
+    }
 }
 
 /*
