@@ -138,9 +138,12 @@ int main(G_GNUC_UNUSED int argc, char **argv) {
     clients_await((unsigned)client_count);
     daemon_stop(daemon);
     daemon_check(operands);
-    if (has_grown(before.memory_kib, after.memory_kib) ||
-        has_grown(before.store_kib, after.store_kib)) {
-        client_fail("the memory or the store has grown");
+    /* A sanitizer holds on to freed memory. */
+    if (g_getenv("WIDEFS_SANITIZED") == NULL && has_grown(before.memory_kib, after.memory_kib)) {
+        client_fail("the memory has grown");
+    }
+    if (has_grown(before.store_kib, after.store_kib)) {
+        client_fail("the store has grown");
     }
     return 0;
 }

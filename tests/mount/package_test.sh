@@ -2,6 +2,7 @@
 
 # Stores and mount points of its own go in ./job.
 given_package() {
+    [[ -z ${WIDEFS_SANITIZED-} ]] || skip "the package is made of the ordinary build"
     cpack -G DEB --config "$ROOT/build/CPackConfig.cmake" -B package >/dev/null
     dpkg-deb --extract package/widefs_*.deb root
     PATH=$PWD/root/usr/bin:$PATH

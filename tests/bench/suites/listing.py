@@ -9,8 +9,9 @@ def measure(stage: Stage) -> None:
     rows = stage.sized(1_000_000)
     store, plain = stage.directory / "store", stage.directory / "plain"
     prepare(OURS, store, Shape(rows, 1))
-    (plain / "default/t").mkdir(parents=True)
-    seconds('cd "$1"; seq -f %07.0f 0 "$2" | xargs touch', plain / "default/t", rows - 1)
+    if NATIVE in stage.sides:
+        (plain / "default/t").mkdir(parents=True)
+        seconds('cd "$1"; seq -f %07.0f 0 "$2" | xargs touch', plain / "default/t", rows - 1)
     prefix = f"{rows // 200:05}"
     for side in stage.turns():
         with mounted(side, store if side == OURS else plain) as mount:
