@@ -7,7 +7,10 @@
 
 enum {
     DEFAULT_FLUSH_BYTES = 16 << 20,
-    VISIT_TRIES = 50,
+    /* How long a visitor waits for a pause between the owner's flushes. */
+    VISIT_PATIENCE_MICROS = 10 * G_USEC_PER_SEC,
+    /* To a visitor, a log that grows while it is read can seem to have a hole. */
+    HOLES_THAT_PROVE_DAMAGE = 50,
 };
 
 static void free_local(Local *local) {
@@ -196,16 +199,18 @@ Engine *lmdb_engine_open(const char *directory, const LmdbOptions *options, Erro
     if (!layout_check_version(error)) {
         return NULL;
     }
-    for (int tries = 1;; tries++) {
+    gint64 deadline = g_get_monotonic_time() + VISIT_PATIENCE_MICROS;
+    for (int holes = 0;;) {
         Local *local = new_local(options);
         if (open_local(local, directory, options, error)) {
             return &local->base;
         }
-        /* To a visitor, a log that grows while it is read can seem to have a hole. */
-        bool may_pass =
-            local->directory.is_visited && (error->code == EAGAIN || error->code == EIO);
+        bool is_visit = local->directory.is_visited;
         free_local(local);
-        if (!may_pass || tries == VISIT_TRIES) {
+        holes += error->code == EIO;
+        bool may_pass = (error->code == EAGAIN && g_get_monotonic_time() < deadline) ||
+                        (error->code == EIO && holes < HOLES_THAT_PROVE_DAMAGE);
+        if (!is_visit || !may_pass) {
             return NULL;
         }
         error_clear(error);
