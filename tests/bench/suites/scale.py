@@ -43,7 +43,9 @@ def make_history(mount: Mount, versions: int) -> None:
     (mount.namespace / "t").mkdir()
     os.setxattr(mount.namespace / "t", "user.versions", str(versions).encode())
     line = '{{"key":"0000000","put":{{"d:c0":"v"}},"timestamp":{}}}\n'
-    mutate(mount, "".join(map(line.format, range(versions))))
+    # Writes to a cell that keeps versions wait for the next millisecond, unless one is ahead.
+    tomorrow = int(time.time() + 24 * 3600) * 1000
+    mutate(mount, "".join(map(line.format, range(tomorrow, tomorrow + versions))))
 
 
 def measure_depth(stage: Stage) -> None:
