@@ -30,6 +30,7 @@ static void every_way_to_the_past_agrees_with_what_was(G_GNUC_UNUSED void **stat
         assert_all_is_reclaimed(store);
         test_store_free(store);
     }
+    print_message("%u steps in %u stores\n", rounds * STEPS, rounds);
 }
 
 static void a_late_ttl_takes_every_copy_and_nothing_else(G_GNUC_UNUSED void **state) {
@@ -41,6 +42,7 @@ static void a_late_ttl_takes_every_copy_and_nothing_else(G_GNUC_UNUSED void **st
         assert_all_is_reclaimed(store);
         test_store_free(store);
     }
+    print_message("%u stores with late TTLs\n", rounds);
 }
 
 int main(void) {
