@@ -161,7 +161,7 @@ test_the_journal_keeps_within_its_size() {
 
 # Each file is held open meanwhile, so that the kernel and the daemon have it at hand.
 test_no_path_shows_a_value_whose_ttl_has_ended() {
-    local past path deadline held
+    local past path deadline held=0
     echo secret >"$C"
     echo stays >"$R/f:d"
     deadline=$(($(now) + 2500))
@@ -172,8 +172,8 @@ test_no_path_shows_a_value_whose_ttl_has_ended() {
     local paths=("$T"/{.at/@"$past",.snapshots/s}/{r/f:c,r/.row.json,.rows.csv,.dump.jsonl}
         "$T/.changes/.rows.jsonl" "$T/.changes/.after/$past/.limit/1/.follow.jsonl")
     for path in "${paths[@]}"; do
-        exec {held}<"$path"
-        grep -q secret "$path" || (($(now) >= deadline))
+        # On a busy cluster the TTL may end before the last of them is opened.
+        { exec {held}<"$path" && grep -q secret "$path"; } || (($(now) >= deadline))
     done
     while (($(now) <= deadline)); do
         sleep 0.01
