@@ -2,8 +2,12 @@
  * A listing comes in pages, and `ls -l` then looks up each name. So the values of a level are kept
  * in a set, which has two records for each:
  *
- *   BY_NAME, the name          the number of its first line; the value, if the name is shortened
+ *   BY_NAME, the name          the number of its first line; its witness; the value, if the name
+ *                              is shortened
  *   IN_ORDER, that number (8)  the name
+ *
+ * A witness is the key of a row that had the value. Any commit outdates the set, and on a cluster
+ * so does time. Reading that one row then saves each lookup a scan.
  */
 #include "index/view/group_level.h"
 
@@ -44,10 +48,36 @@ static Bytes key_in_order(Key *key, uint64_t number) {
     return key_bytes(key);
 }
 
-/* Sorts the level's value in each line by its name. The first line with a name stays first. */
+/* Whether there is a line for every value that some row has. */
+static bool keeps_all_lines(const View *view) {
+    if (view->shape.sorting.last_cutoff != NULL) {
+        return false;
+    }
+    for (; view != view->shape.grouping.start; view = view->wider) {
+        StepKind kind = view->step.kind;
+        if (view->has_step && kind != STEP_TOTALS && kind != STEP_SORT && kind != STEP_REVERSE) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The same lines, whose only total is a witness. */
+static View *with_witnesses(Table *table, const View *view) {
+    Bytes total = bytes_of_text("min(key)");
+    return view_narrow(table, (View *)view,
+                       &(Step){.kind = STEP_TOTALS, .first = total, .name = total});
+}
+
+/*
+ * Sorts the level's value in each line by its name. The first line with a name stays first. The
+ * view is from with_witnesses.
+ */
 static Sorter *sort_by_name(Table *table, const View *view) {
     Txn *txn = table->txn;
     Sorter *sorter = sorter_new(store_options(txn->store)->scratch, SORT_MEMORY);
+    const Grouping *grouping = &view->shape.grouping;
+    size_t witness = term_list_find(&grouping->fields, &grouping->totals.each[0]);
     g_autoptr(Lines) lines = lines_open(table, view);
     g_autoptr(GString) payload = g_string_new(NULL);
     Line line;
@@ -59,6 +89,7 @@ static Sorter *sort_by_name(Table *table, const View *view) {
         value_name_parse(&named, name_bytes(&name));
         payload->len = 0;
         buffer_add_varint(payload, number);
+        buffer_add_string(payload, line.fields[witness].line);
         buffer_add(payload, named.is_cut ? value->line : BYTES_EMPTY);
         if (!sorter_add(sorter, name_bytes(&name), bytes_of_buffer(payload), txn->error)) {
             break;
@@ -69,7 +100,8 @@ static Sorter *sort_by_name(Table *table, const View *view) {
 
 static KeySet *make_set(Table *table, const View *view) {
     Txn *txn = table->txn;
-    g_autoptr(Sorter) names = sort_by_name(table, view);
+    g_autoptr(View) witnessed = with_witnesses(table, view);
+    g_autoptr(Sorter) names = witnessed != NULL ? sort_by_name(table, witnessed) : NULL;
     if (!txn_ok(txn) || !sorter_rewind(names, txn->cancellation, txn->error)) {
         return NULL;
     }
@@ -92,18 +124,13 @@ static KeySet *make_set(Table *table, const View *view) {
     return key_set_from(table, records);
 }
 
-/* The view's cached set of values, or NULL if there is none or the table has changed. */
-static KeySet *find_kept_set(Table *table, const View *view) {
-    g_autoptr(KeySet) set = set_cache_get(cache_of(table), *view->value_set);
-    return set != NULL && moment_holds(&set->moment, table) ? g_steal_pointer(&set) : NULL;
-}
-
+/* The view's cached set of values, or a new one if the table has changed. */
 static KeySet *get_set(Table *table, const View *view) {
-    KeySet *set = find_kept_set(table, view);
-    if (set != NULL) {
-        return set;
+    g_autoptr(KeySet) kept = set_cache_get(cache_of(table), *view->value_set);
+    if (kept != NULL && moment_holds(&kept->moment, table)) {
+        return g_steal_pointer(&kept);
     }
-    set = make_set(table, view);
+    KeySet *set = make_set(table, view);
     if (set != NULL) {
         set_cache_keep(cache_of(table), set);
         *view->value_set = set->name;
@@ -163,24 +190,41 @@ void group_values_close(GroupValues *values) {
     }
 }
 
-/* Whether there is a line for every value that some row has. */
-static bool keeps_all_lines(const View *view) {
-    if (view->shape.sorting.last_cutoff != NULL) {
-        return false;
-    }
-    for (; view != view->shape.grouping.start; view = view->wider) {
-        StepKind kind = view->step.kind;
-        if (view->has_step && kind != STEP_TOTALS && kind != STEP_SORT && kind != STEP_REVERSE) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool has_rows(Table *table, const View *view) {
     g_autoptr(ViewWalk) walk = view_walk_open(table, view, UNIT_ROWS, READ_KEYS, BYTES_EMPTY);
     Row row;
     return view_walk_next(walk, &row);
+}
+
+typedef struct {
+    Bytes witness;
+    Bytes whole_value; /* empty unless its name is shortened */
+} ListedValue;
+
+static bool find_listed(const KeySet *set, Bytes name, ListedValue *listed) {
+    Key key;
+    Bytes payload;
+    if (set == NULL || !key_set_get(set, key_by_name(&key, name), &payload)) {
+        return false;
+    }
+    Decoder decoder = decoder_of(payload);
+    decode_varint(&decoder);
+    listed->witness = decode_string(&decoder);
+    listed->whole_value = decode_rest(&decoder);
+    return true;
+}
+
+/* One row with the value is enough, and is found much sooner than all the groups. */
+static View *enter_by_row(Table *table, View *view, const ExprValue *value, Bytes witness) {
+    g_autoptr(View) inner = view_narrow_to_value(table, view, value);
+    if (inner == NULL) {
+        return NULL;
+    }
+    Row row;
+    if (witness.size > 0 && view_walk_get(table, inner, witness, &row)) {
+        return g_steal_pointer(&inner);
+    }
+    return has_rows(table, inner) ? g_steal_pointer(&inner) : NULL;
 }
 
 View *group_enter(Table *table, View *view, Bytes name) {
@@ -188,25 +232,18 @@ View *group_enter(Table *table, View *view, Bytes name) {
     if (!value_name_parse(&named, name)) {
         return NULL;
     }
-    ExprValue value = {!named.is_none, named.text};
-    g_autoptr(KeySet) set = find_kept_set(table, view);
-    /* One row with the value is enough, and is found much sooner than all the groups. */
-    if (set == NULL && !named.is_cut && keeps_all_lines(view)) {
-        g_autoptr(View) inner = view_narrow_to_value(table, view, &value);
-        return inner != NULL && has_rows(table, inner) ? g_steal_pointer(&inner) : NULL;
+    g_autoptr(KeySet) last = set_cache_get(cache_of(table), *view->value_set);
+    ListedValue listed = {0};
+    bool was_listed = find_listed(last, name, &listed);
+    bool is_current = last != NULL && moment_holds(&last->moment, table);
+    ExprValue value = {!named.is_none, named.is_cut ? listed.whole_value : named.text};
+    if (!is_current && (was_listed || !named.is_cut) && keeps_all_lines(view)) {
+        return enter_by_row(table, view, &value, listed.witness);
     }
-    if (set == NULL) {
-        set = get_set(table, view);
-    }
-    Key key;
-    Bytes payload;
-    if (set == NULL || !key_set_get(set, key_by_name(&key, name), &payload)) {
+    g_autoptr(KeySet) set = get_set(table, view);
+    if (!find_listed(set, name, &listed)) {
         return NULL;
     }
-    if (named.is_cut) {
-        Decoder decoder = decoder_of(payload);
-        decode_varint(&decoder);
-        value.line = decode_rest(&decoder);
-    }
+    value.line = named.is_cut ? listed.whole_value : named.text;
     return view_narrow_to_value(table, view, &value);
 }

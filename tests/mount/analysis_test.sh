@@ -90,6 +90,34 @@ test_a_listing_sorts_once_for_all_its_pages() {
     done
 }
 
+test_listed_groups_are_looked_up_without_a_scan_after_a_write() {
+    local scanned
+    given_numbers 2000
+    ls -U "$T/.group/d:n" >groups
+    echo x >"$T/r000000/d:other"
+    scanned=$(counter widefs_rows_scanned_total)
+    assert_equal "$(env -C "$T/.group/d:n" xargs stat -c %F <groups | grep -c directory)" 2000
+    assert_between "$(counter widefs_rows_scanned_total)" "$scanned" $((scanned + 4000))
+}
+
+test_a_listed_group_lasts_as_long_as_any_of_its_rows() {
+    local long view kept_long
+    long=$(printf 'x%.0s' {1..300})
+    rmdir "$T/r"
+    printf '%s\n' key,c,e a,kept,1 b,kept,1 c,moved,1 d,removed,1 "e,${long}1,1" "f,${long}1,1" \
+        "g,${long}2,1" >"$T/.import.csv"
+    kept_long=$(ls "$T/.prefix/f/.group/d:c")
+    for view in .group/d:c .group/d:c,d:e .group/d:e,d:c/1; do
+        ls -U "$T/$view" >names
+    done
+    rm -r "$T"/{a,d,e,g}
+    echo other >"$T/c/d:c"
+    for view in .group/d:c .group/d:c,d:e .group/d:e,d:c/1; do
+        env -C "$T/$view" xargs stat -c %n other <names >found 2>/dev/null || true
+        assert_lines found other kept "$kept_long"
+    done
+}
+
 test_sums_of_money_are_exact() {
     awk 'BEGIN { print "key,price"; for (i = 0; i < 10000; i++) print i ",0.10" }' >"$T/.import.csv"
     echo '{"key":"big","put":{"d:price":"92233720368547758070.01"}}' >"$T/.mutate"
