@@ -46,3 +46,31 @@ test_one_mount_undoes_and_restores_what_another_did() {
     widefs restore "$OTHER_T" "@$start" >/dev/null
     assert_lines "$T/.rows.csv" key,f:c a,1 r, z,2
 }
+
+# How many queries the shards have answered for the test's store.
+count_queries() {
+    mongo "$(database)" "{'aggregate': 'records', 'cursor': {},
+        'pipeline': [{'\$collStats': {'latencyStats': {}}}]}" |
+        jq '[.cursor.firstBatch[].latencyStats.reads.ops] | add'
+}
+
+# assert_few_queries EXPECTED COMMAND...: it prints that file, without a query for each row.
+assert_few_queries() {
+    local before
+    before=$(count_queries)
+    "${@:2}" >got
+    assert_between "$(count_queries)" $((before + 1)) $((before + 1000))
+    cmp got "$1"
+}
+
+test_the_past_is_read_without_a_query_for_each_changed_row() {
+    local past=$T/.snapshots/s
+    numbered_csv 12000 >"$T/.import.csv"
+    cp "$T/.rows.jsonl" rows
+    tac rows >reversed
+    mkdir "$past"
+    widefs update "$T/.range/k1..k4" f:n=0 >/dev/null
+    widefs delete "$T/.range/k5..k8" >/dev/null
+    assert_few_queries rows cat "$past/.rows.jsonl"
+    assert_few_queries reversed cat "$past/.reverse/.rows.jsonl"
+}

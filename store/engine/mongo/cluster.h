@@ -91,6 +91,8 @@ typedef struct {
     KeyRange range;
     Record *records;
     size_t count;
+    /* How many scans it has served since it was fetched. */
+    size_t reuses;
 } Page;
 
 /* How many of the page's records come before `key`. */
@@ -381,7 +383,11 @@ void reads_begin_batch(ClusterTxn *txn);
 bool reads_renew(ClusterTxn *txn);
 /* If a record that was absent exists by now, an upsert with this filter fails as a duplicate. */
 bson_t *filter_unchanged(const char *id, const Record *seen);
-/* A page with the first keys of `range`, which has both bounds. NULL on failure. */
+/* The latest page that starts under `prefix`, or NULL. */
+const Page *page_under(const ClusterTxn *txn, Bytes prefix);
+/* A recent page with the first keys of `range`, which has both bounds, or NULL. */
+const Page *page_recall(ClusterTxn *txn, const KeyRange *range);
+/* Like page_recall, but it fetches the page if need be. NULL on failure. */
 const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit);
 
 /* scan.c */

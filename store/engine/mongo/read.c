@@ -313,7 +313,7 @@ static Page *fetch_page(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
     if (reply == NULL || page == NULL) {
         return NULL;
     }
-    *page = (Page){*range, (Record *)(page + 1), count};
+    *page = (Page){.range = *range, .records = (Record *)(page + 1), .count = count};
     documents = found_documents(reply);
     bson_t document;
     for (size_t i = 0; i < count; i++) {
@@ -330,11 +330,31 @@ static Page *fetch_page(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
     return page;
 }
 
-const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
+const Page *page_under(const ClusterTxn *txn, Bytes prefix) {
     for (guint i = txn->pages->len; i > 0 && txn->pages->len - i < RECENT_PAGES; i--) {
-        if (starts_in(txn->pages->pdata[i - 1], range)) {
-            return txn->pages->pdata[i - 1];
+        const Page *page = txn->pages->pdata[i - 1];
+        if (bytes_start_with(key_bytes(&page->range.low), prefix)) {
+            return page;
         }
+    }
+    return NULL;
+}
+
+const Page *page_recall(ClusterTxn *txn, const KeyRange *range) {
+    for (guint i = txn->pages->len; i > 0 && txn->pages->len - i < RECENT_PAGES; i--) {
+        Page *page = txn->pages->pdata[i - 1];
+        if (starts_in(page, range)) {
+            page->reuses++;
+            return page;
+        }
+    }
+    return NULL;
+}
+
+const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
+    const Page *recent = page_recall(txn, range);
+    if (recent != NULL) {
+        return recent;
     }
     if (!is_fixed(txn)) {
         fetch_expected(txn, key_bytes(&range->low));

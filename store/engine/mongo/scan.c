@@ -6,6 +6,8 @@ enum {
     FIRST_PAGE_OF_BLOBS = 4,
     GROWTH = 8,
     LARGEST_PAGE = 16384,
+    /* The space, an id and the kind of record. The keys of one stem lie on one shard. */
+    STEM_SIZE = 1 + sizeof(uint64_t) + 1,
 };
 
 typedef struct {
@@ -39,12 +41,49 @@ void cluster_scan_close(EngineScan *base) {
     g_free(base);
 }
 
+/* The stem of all keys in the range, if it is a forward one in SPACE_SIDE. Otherwise empty. */
+static Bytes stem_of(const KeyRange *range) {
+    bool has_stem = !range->reverse && range->low.data[0] == SPACE_SIDE &&
+                    keys_shared_size(&range->low, &range->high) >= STEM_SIZE;
+    return bytes_first(key_bytes(&range->low), has_stem ? STEM_SIZE : 0);
+}
+
+/*
+ * Reading a table's past takes a short scan of the journal for each row that has changed. So from a
+ * snapshot's second scan under one stem, the page goes on beyond the range, in the direction that
+ * the scans are taking. The more scans the last page has served, the larger the next.
+ */
+static const Page *page_for(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
+    const Page *recent = page_recall(txn, range);
+    if (recent != NULL) {
+        return recent;
+    }
+    Bytes stem = stem_of(range);
+    const Page *last = txn->run == NULL && stem.size > 0 ? page_under(txn, stem) : NULL;
+    if (last == NULL) {
+        return page_at(txn, range, limit);
+    }
+    KeyRange ahead;
+    range_set_under(&ahead, stem, NULL);
+    ahead.reverse = bytes_compare(key_bytes(&range->low), key_bytes(&last->range.low)) < 0;
+    if (ahead.reverse) {
+        range_keep_below(&ahead, key_bytes(&range->high));
+    } else {
+        range_keep_from(&ahead, key_bytes(&range->low));
+    }
+    int32_t earned = (int32_t)MIN(last->reuses * GROWTH, LARGEST_PAGE);
+    const Page *page = page_at(txn, &ahead, MAX(limit, earned));
+    /* A page that was read backwards may have ended before it came to the range's start. */
+    bool falls_short = page != NULL && !range_contains(&page->range, key_bytes(&range->low));
+    return falls_short ? page_at(txn, range, limit) : page;
+}
+
 static bool open_page(ClusterScan *scan, ClusterTxn *txn) {
     const KeyRange *left = &scan->left;
     if (bytes_compare(key_bytes(&left->low), key_bytes(&left->high)) >= 0) {
         return false;
     }
-    scan->page = page_at(txn, left, scan->limit);
+    scan->page = page_for(txn, left, scan->limit);
     if (scan->page == NULL) {
         return false;
     }
