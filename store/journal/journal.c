@@ -65,8 +65,10 @@ Position journal_newest(Table *table) {
     if (!journal_is_on(table) || !journal_state_get(table, &state)) {
         return 0;
     }
+    /* No commit can still be on its way to a dropped table, and its followers are about to end. */
+    Position horizon = table->is_dropped ? POSITION_LIMIT : table->txn->horizon;
     StoredEntry newest;
-    bool has_entry = entry_record_last(table, table->txn->horizon, &newest);
+    bool has_entry = entry_record_last(table, horizon, &newest);
     return has_entry ? MAX(newest.shown.position, state.floor) : state.floor;
 }
 

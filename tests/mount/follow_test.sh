@@ -148,9 +148,11 @@ test_a_follower_ends_with_its_table() {
     given_a_start
     cat "$FROM" >out &
     eventually is_reading $!
+    echo 1 >"$C"
     set_xattr "$T" drop t
     wait $!
-    assert_changes out "{'op':'drop','old':{},'new':{},'last':true}"
+    assert_equal "$(head -n 1 out | jq -r '.new."f:c"')" 1
+    assert_changes <(tail -n +2 out) "{'op':'drop','old':{},'new':{},'last':true}"
 }
 
 # assert_follower_fails_at REGEX COMMAND...
