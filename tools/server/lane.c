@@ -91,10 +91,11 @@ Lane *lane_new(LaneHandler *handle, Error *error) {
     lane->may_spin = g_get_num_processors() > 1;
     lane->events = epoll_create1(EPOLL_CLOEXEC);
     lane->stop_event = eventfd(0, EFD_CLOEXEC);
-    if (lane_join(lane, lane->stop_event, NULL)) {
-        lane->is_running = thread_start(run_lane, lane);
-    }
-    if (!lane->is_running) {
+    /* It is set first, since the thread clears it. */
+    lane->is_running = true;
+    bool has_started = lane_join(lane, lane->stop_event, NULL) && thread_start(run_lane, lane);
+    if (!has_started) {
+        lane->is_running = false;
         error_set(error, EAGAIN, "cannot start serving; raise the limits on files and processes");
         lane_free(lane);
         return NULL;
