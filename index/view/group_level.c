@@ -7,7 +7,8 @@
  *   IN_ORDER, that number (8)  the name
  *
  * A witness is the key of a row that had the value. Any commit outdates the set, and on a cluster
- * so does time. Reading that one row then saves each lookup a scan.
+ * so does time. Reading that one row then saves each lookup a scan. Finding witnesses would slow
+ * every listing, so they are empty until several lookups have had to scan.
  */
 #include "index/view/group_level.h"
 
@@ -21,6 +22,7 @@ enum {
     BY_NAME = 1,
     IN_ORDER = 2,
     SORT_MEMORY = 64 << 20,
+    LOOKUPS_BEFORE_WITNESSES = 4,
 };
 
 struct GroupValues {
@@ -48,36 +50,11 @@ static Bytes key_in_order(Key *key, uint64_t number) {
     return key_bytes(key);
 }
 
-/* Whether there is a line for every value that some row has. */
-static bool keeps_all_lines(const View *view) {
-    if (view->shape.sorting.last_cutoff != NULL) {
-        return false;
-    }
-    for (; view != view->shape.grouping.start; view = view->wider) {
-        StepKind kind = view->step.kind;
-        if (view->has_step && kind != STEP_TOTALS && kind != STEP_SORT && kind != STEP_REVERSE) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* The same lines, whose only total is a witness. */
-static View *with_witnesses(Table *table, const View *view) {
-    Bytes total = bytes_of_text("min(key)");
-    return view_narrow(table, (View *)view,
-                       &(Step){.kind = STEP_TOTALS, .first = total, .name = total});
-}
-
-/*
- * Sorts the level's value in each line by its name. The first line with a name stays first. The
- * view is from with_witnesses.
- */
-static Sorter *sort_by_name(Table *table, const View *view) {
+/* Sorts the level's value in each line by its name. The first line with a name stays first. */
+static Sorter *sort_by_name(Table *table, const View *view, const ViewTerm *witness) {
     Txn *txn = table->txn;
     Sorter *sorter = sorter_new(store_options(txn->store)->scratch, SORT_MEMORY);
-    const Grouping *grouping = &view->shape.grouping;
-    size_t witness = term_list_find(&grouping->fields, &grouping->totals.each[0]);
+    size_t field = witness != NULL ? term_list_find(&view->shape.grouping.fields, witness) : 0;
     g_autoptr(Lines) lines = lines_open(table, view);
     g_autoptr(GString) payload = g_string_new(NULL);
     Line line;
@@ -89,7 +66,7 @@ static Sorter *sort_by_name(Table *table, const View *view) {
         value_name_parse(&named, name_bytes(&name));
         payload->len = 0;
         buffer_add_varint(payload, number);
-        buffer_add_string(payload, line.fields[witness].line);
+        buffer_add_string(payload, witness != NULL ? line.fields[field].line : BYTES_EMPTY);
         buffer_add(payload, named.is_cut ? value->line : BYTES_EMPTY);
         if (!sorter_add(sorter, name_bytes(&name), bytes_of_buffer(payload), txn->error)) {
             break;
@@ -98,10 +75,10 @@ static Sorter *sort_by_name(Table *table, const View *view) {
     return sorter;
 }
 
-static KeySet *make_set(Table *table, const View *view) {
+/* `witness` is the view's total that gives the witnesses, or NULL. */
+static KeySet *make_set(Table *table, const View *view, const ViewTerm *witness) {
     Txn *txn = table->txn;
-    g_autoptr(View) witnessed = with_witnesses(table, view);
-    g_autoptr(Sorter) names = witnessed != NULL ? sort_by_name(table, witnessed) : NULL;
+    g_autoptr(Sorter) names = sort_by_name(table, view, witness);
     if (!txn_ok(txn) || !sorter_rewind(names, txn->cancellation, txn->error)) {
         return NULL;
     }
@@ -124,17 +101,21 @@ static KeySet *make_set(Table *table, const View *view) {
     return key_set_from(table, records);
 }
 
+static void keep_set(Table *table, const View *view, KeySet *set) {
+    if (set != NULL) {
+        set_cache_keep(cache_of(table), set);
+        view->group_cache->set = set->name;
+    }
+}
+
 /* The view's cached set of values, or a new one if the table has changed. */
 static KeySet *get_set(Table *table, const View *view) {
-    g_autoptr(KeySet) kept = set_cache_get(cache_of(table), *view->value_set);
+    g_autoptr(KeySet) kept = set_cache_get(cache_of(table), view->group_cache->set);
     if (kept != NULL && moment_holds(&kept->moment, table)) {
         return g_steal_pointer(&kept);
     }
-    KeySet *set = make_set(table, view);
-    if (set != NULL) {
-        set_cache_keep(cache_of(table), set);
-        *view->value_set = set->name;
-    }
+    KeySet *set = make_set(table, view, NULL);
+    keep_set(table, view, set);
     return set;
 }
 
@@ -190,6 +171,20 @@ void group_values_close(GroupValues *values) {
     }
 }
 
+/* Whether there is a line for every value that some row has. */
+static bool keeps_all_lines(const View *view) {
+    if (view->shape.sorting.last_cutoff != NULL) {
+        return false;
+    }
+    for (; view != view->shape.grouping.start; view = view->wider) {
+        StepKind kind = view->step.kind;
+        if (view->has_step && kind != STEP_TOTALS && kind != STEP_SORT && kind != STEP_REVERSE) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool has_rows(Table *table, const View *view) {
     g_autoptr(ViewWalk) walk = view_walk_open(table, view, UNIT_ROWS, READ_KEYS, BYTES_EMPTY);
     Row row;
@@ -214,6 +209,21 @@ static bool find_listed(const KeySet *set, Bytes name, ListedValue *listed) {
     return true;
 }
 
+/* Counts a lookup that had no witness, and after a few makes the set again, with witnesses. */
+static void miss_witness(Table *table, View *view) {
+    unsigned misses = atomic_fetch_add(&view->group_cache->misses, 1) + 1;
+    if (misses % LOOKUPS_BEFORE_WITNESSES != 0) {
+        return;
+    }
+    Bytes total = bytes_of_text("min(key)");
+    Step step = {.kind = STEP_TOTALS, .first = total, .name = total};
+    g_autoptr(View) totalled = view_narrow(table, view, &step);
+    if (totalled != NULL) {
+        g_autoptr(KeySet) set = make_set(table, totalled, &totalled->terms.each[0]);
+        keep_set(table, view, set);
+    }
+}
+
 /* One row with the value is enough, and is found much sooner than all the groups. */
 static View *enter_by_row(Table *table, View *view, const ExprValue *value, Bytes witness) {
     g_autoptr(View) inner = view_narrow_to_value(table, view, value);
@@ -232,12 +242,15 @@ View *group_enter(Table *table, View *view, Bytes name) {
     if (!value_name_parse(&named, name)) {
         return NULL;
     }
-    g_autoptr(KeySet) last = set_cache_get(cache_of(table), *view->value_set);
+    g_autoptr(KeySet) last = set_cache_get(cache_of(table), view->group_cache->set);
     ListedValue listed = {0};
     bool was_listed = find_listed(last, name, &listed);
     bool is_current = last != NULL && moment_holds(&last->moment, table);
     ExprValue value = {!named.is_none, named.is_cut ? listed.whole_value : named.text};
     if (!is_current && (was_listed || !named.is_cut) && keeps_all_lines(view)) {
+        if (was_listed && listed.witness.size == 0) {
+            miss_witness(table, view);
+        }
         return enter_by_row(table, view, &value, listed.witness);
     }
     g_autoptr(KeySet) set = get_set(table, view);

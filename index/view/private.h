@@ -76,6 +76,12 @@ typedef struct {
     unsigned depth;
 } Shape;
 
+/* What a level of a .group step remembers between requests. See group_level.c. */
+typedef struct {
+    _Atomic uint64_t set; /* the cache's name for the set of its values */
+    atomic_uint misses;   /* of lookups that had no witness */
+} GroupCache;
+
 struct View {
     gatomicrefcount references;
     View *wider;
@@ -96,10 +102,7 @@ struct View {
     /* The term of .group through whose value it was entered, or NULL. */
     const ViewTerm *entered_term;
     ExprValue entered_value;
-    /*
-     * The cache's name for the set of this .group level's values. No other part of a view changes.
-     */
-    _Atomic uint64_t *value_set;
+    GroupCache *group_cache; /* No other part of a view changes. */
     ExprPool *pool;
     GArray *columns;
     Arena arena;

@@ -23,8 +23,9 @@ View *view_derive(View *wider, Error *error) {
     view->wider = view_ref(wider);
     view->shape = *view_shape(wider);
     view->shape.depth++;
-    view->value_set = arena_take(&view->arena, sizeof *view->value_set);
-    atomic_init(view->value_set, 0);
+    view->group_cache = arena_take(&view->arena, sizeof *view->group_cache);
+    atomic_init(&view->group_cache->set, 0);
+    atomic_init(&view->group_cache->misses, 0);
     return view;
 }
 
