@@ -10,6 +10,8 @@ from stage import WIDEFS, Mount, Stage, mounted, shell
 
 SMALL = 1000
 READS = 1000
+# An import limits the size of a line.
+CELLS_IN_A_LINE = 1_000_000
 
 
 def peak_heap(mount: Mount, file: Path) -> tuple[float, str]:
@@ -58,8 +60,10 @@ def compare_wide_rows(stage: Stage) -> None:
         table = mount.namespace / "t"
         table.mkdir()
         for side, columns in sizes.items():
-            cells = "".join(f',"e:{column:07}":"value"' for column in range(columns))
-            (table / ".import.jsonl").write_text(f'{{"key":"{side}"{cells}}}\n')
+            for first in range(0, columns, CELLS_IN_A_LINE):
+                part = range(first, min(first + CELLS_IN_A_LINE, columns))
+                cells = "".join(f',"e:{column:07}":"value"' for column in part)
+                (table / ".import.jsonl").write_text(f'{{"key":"{side}"{cells}}}\n')
         for side in stage.turns(*sizes):
             work.add(ten_cells_micros(table / side, sizes[side]), side)
 
