@@ -8,7 +8,7 @@
  *
  * A witness is the key of a row that had the value. Any commit outdates the set, and on a cluster
  * so does time. Reading that one row then saves each lookup a scan. Finding witnesses would slow
- * every listing, so they are empty until several lookups have had to scan.
+ * every listing, so they are empty until many of its names have been looked up without them.
  */
 #include "index/view/group_level.h"
 
@@ -22,7 +22,8 @@ enum {
     BY_NAME = 1,
     IN_ORDER = 2,
     SORT_MEMORY = 64 << 20,
-    LOOKUPS_BEFORE_WITNESSES = 4,
+    LOOKUPS_BEFORE_WITNESSES = 32,
+    RECORDS_PER_VALUE = 2,
 };
 
 struct GroupValues {
@@ -116,6 +117,7 @@ static KeySet *get_set(Table *table, const View *view) {
     }
     KeySet *set = make_set(table, view, NULL);
     keep_set(table, view, set);
+    view->group_cache->misses = 0;
     return set;
 }
 
@@ -129,6 +131,10 @@ GroupValues *group_values_open(Table *table, const View *view, Bytes position) {
     Key start = {.size = 1, .data = {IN_ORDER}};
     Decoder decoder = decoder_of(position);
     values->set = set_cache_get(cache_of(table), decode_varint(&decoder));
+    /* A set with witnesses may have pushed that of this listing out of the cache. */
+    if (values->set == NULL && position.size > 0) {
+        values->set = set_cache_get(cache_of(table), view->group_cache->set);
+    }
     if (values->set == NULL) {
         values->set = get_set(table, view);
     }
@@ -209,10 +215,13 @@ static bool find_listed(const KeySet *set, Bytes name, ListedValue *listed) {
     return true;
 }
 
-/* Counts a lookup that had no witness, and after a few makes the set again, with witnesses. */
-static void miss_witness(Table *table, View *view) {
+/*
+ * Counts a lookup that had no witness. After many it makes the set again with witnesses, at most
+ * once for each listing. That would not pay for a few values.
+ */
+static void miss_witness(Table *table, View *view, const KeySet *last) {
     unsigned misses = atomic_fetch_add(&view->group_cache->misses, 1) + 1;
-    if (misses % LOOKUPS_BEFORE_WITNESSES != 0) {
+    if (misses != LOOKUPS_BEFORE_WITNESSES || last->count / RECORDS_PER_VALUE <= misses) {
         return;
     }
     Bytes total = bytes_of_text("min(key)");
@@ -249,7 +258,7 @@ View *group_enter(Table *table, View *view, Bytes name) {
     ExprValue value = {!named.is_none, named.is_cut ? listed.whole_value : named.text};
     if (!is_current && (was_listed || !named.is_cut) && keeps_all_lines(view)) {
         if (was_listed && listed.witness.size == 0) {
-            miss_witness(table, view);
+            miss_witness(table, view, last);
         }
         return enter_by_row(table, view, &value, listed.witness);
     }

@@ -79,7 +79,7 @@ typedef struct {
 /* What a level of a .group step remembers between requests. See group_level.c. */
 typedef struct {
     _Atomic uint64_t set; /* the cache's name for the set of its values */
-    atomic_uint misses;   /* of lookups that had no witness */
+    atomic_uint misses;   /* of lookups that had no witness, since the last listing */
 } GroupCache;
 
 struct View {
