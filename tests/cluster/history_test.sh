@@ -33,7 +33,6 @@ test_one_mount_undoes_and_restores_what_another_did() {
     local start
     mount_other
     load key,f:c a,1 z,2
-    start=$(position)
     mkdir "$T/.snapshots/s"
     widefs update "$T" f:c=0 >/dev/null
     assert_matches "$(widefs log "$OTHER_T" --limit 1)" '3 rows changed$'
@@ -73,4 +72,7 @@ test_the_past_is_read_without_a_query_for_each_changed_row() {
     widefs delete "$T/.range/k5..k8" >/dev/null
     assert_few_queries rows cat "$past/.rows.jsonl"
     assert_few_queries reversed cat "$past/.reverse/.rows.jsonl"
+    # The import's lines, and one more for each row that changed.
+    echo $((12000 + $(grep -c '"key":"k[1-35-7]' rows))) >changes
+    assert_few_queries changes grep -c '"key":"k' "$T/.changes/.rows.jsonl"
 }

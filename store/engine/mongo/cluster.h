@@ -91,8 +91,10 @@ typedef struct {
     KeyRange range;
     Record *records;
     size_t count;
-    /* How many scans it has served since it was fetched. */
+    /* How many scans of its stem needed no request while it was the latest. See page_for. */
     size_t reuses;
+    /* How many pages before it, in a row, had few reuses. */
+    size_t vain_fetches;
 } Page;
 
 /* How many of the page's records come before `key`. */
@@ -384,11 +386,11 @@ bool reads_renew(ClusterTxn *txn);
 /* If a record that was absent exists by now, an upsert with this filter fails as a duplicate. */
 bson_t *filter_unchanged(const char *id, const Record *seen);
 /* The latest page that starts under `prefix`, or NULL. */
-const Page *page_under(const ClusterTxn *txn, Bytes prefix);
+Page *page_under(const ClusterTxn *txn, Bytes prefix);
 /* A recent page with the first keys of `range`, which has both bounds, or NULL. */
-const Page *page_recall(ClusterTxn *txn, const KeyRange *range);
+Page *page_recall(const ClusterTxn *txn, const KeyRange *range);
 /* Like page_recall, but it fetches the page if need be. NULL on failure. */
-const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit);
+Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit);
 
 /* scan.c */
 EngineScan *cluster_scan(EngineTxn *base, const KeyRange *range);

@@ -330,9 +330,9 @@ static Page *fetch_page(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
     return page;
 }
 
-const Page *page_under(const ClusterTxn *txn, Bytes prefix) {
+Page *page_under(const ClusterTxn *txn, Bytes prefix) {
     for (guint i = txn->pages->len; i > 0 && txn->pages->len - i < RECENT_PAGES; i--) {
-        const Page *page = txn->pages->pdata[i - 1];
+        Page *page = txn->pages->pdata[i - 1];
         if (bytes_start_with(key_bytes(&page->range.low), prefix)) {
             return page;
         }
@@ -340,19 +340,18 @@ const Page *page_under(const ClusterTxn *txn, Bytes prefix) {
     return NULL;
 }
 
-const Page *page_recall(ClusterTxn *txn, const KeyRange *range) {
+Page *page_recall(const ClusterTxn *txn, const KeyRange *range) {
     for (guint i = txn->pages->len; i > 0 && txn->pages->len - i < RECENT_PAGES; i--) {
         Page *page = txn->pages->pdata[i - 1];
         if (starts_in(page, range)) {
-            page->reuses++;
             return page;
         }
     }
     return NULL;
 }
 
-const Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
-    const Page *recent = page_recall(txn, range);
+Page *page_at(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
+    Page *recent = page_recall(txn, range);
     if (recent != NULL) {
         return recent;
     }

@@ -6,6 +6,8 @@ enum {
     FIRST_PAGE_OF_BLOBS = 4,
     GROWTH = 8,
     LARGEST_PAGE = 16384,
+    /* One row's records may be scanned this often, and in any order. */
+    SCANS_PER_ROW = 4,
     /* The space, an id and the kind of record. The keys of one stem lie on one shard. */
     STEM_SIZE = 1 + sizeof(uint64_t) + 1,
 };
@@ -48,23 +50,10 @@ static Bytes stem_of(const KeyRange *range) {
     return bytes_first(key_bytes(&range->low), has_stem ? STEM_SIZE : 0);
 }
 
-/*
- * Reading a table's past takes a short scan of the journal for each row that has changed. So from a
- * snapshot's second scan under one stem, the page goes on beyond the range, in the direction that
- * the scans are taking. The more scans the last page has served, the larger the next.
- */
-static const Page *page_for(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
-    const Page *recent = page_recall(txn, range);
-    if (recent != NULL) {
-        return recent;
-    }
-    Bytes stem = stem_of(range);
-    const Page *last = txn->run == NULL && stem.size > 0 ? page_under(txn, stem) : NULL;
-    if (last == NULL) {
-        return page_at(txn, range, limit);
-    }
+/* A page that goes on beyond the range, away from `last`. It grows with that one's reuses. */
+static Page *page_beyond(ClusterTxn *txn, const KeyRange *range, int32_t limit, const Page *last) {
     KeyRange ahead;
-    range_set_under(&ahead, stem, NULL);
+    range_set_under(&ahead, stem_of(range), NULL);
     ahead.reverse = bytes_compare(key_bytes(&range->low), key_bytes(&last->range.low)) < 0;
     if (ahead.reverse) {
         range_keep_below(&ahead, key_bytes(&range->high));
@@ -72,10 +61,36 @@ static const Page *page_for(ClusterTxn *txn, const KeyRange *range, int32_t limi
         range_keep_from(&ahead, key_bytes(&range->low));
     }
     int32_t earned = (int32_t)MIN(last->reuses * GROWTH, LARGEST_PAGE);
-    const Page *page = page_at(txn, &ahead, MAX(limit, earned));
+    Page *page = page_at(txn, &ahead, MAX(limit, earned));
     /* A page that was read backwards may have ended before it came to the range's start. */
     bool falls_short = page != NULL && !range_contains(&page->range, key_bytes(&range->low));
     return falls_short ? page_at(txn, range, limit) : page;
+}
+
+/*
+ * Reading a table's past takes a short scan of the journal for each row that has changed. So a
+ * snapshot reads ahead from its second scan under one stem. While that does not pay, as for rows in
+ * no order, it tries in ever rarer rounds.
+ */
+static const Page *page_for(ClusterTxn *txn, const KeyRange *range, int32_t limit) {
+    Bytes stem = stem_of(range);
+    Page *last = txn->run == NULL && stem.size > 0 ? page_under(txn, stem) : NULL;
+    if (last == NULL) {
+        return page_at(txn, range, limit);
+    }
+    const Page *recent = page_recall(txn, range);
+    if (recent != NULL) {
+        last->reuses++;
+        return recent;
+    }
+    size_t vain = last->reuses < SCANS_PER_ROW ? last->vain_fetches + 1 : 0;
+    size_t round = vain / SCANS_PER_ROW;
+    bool is_due = (round & (round - 1)) == 0;
+    Page *page = is_due ? page_beyond(txn, range, limit, last) : page_at(txn, range, limit);
+    if (page != NULL) {
+        page->vain_fetches = vain;
+    }
+    return page;
 }
 
 static bool open_page(ClusterScan *scan, ClusterTxn *txn) {
