@@ -33,6 +33,7 @@ test_one_mount_undoes_and_restores_what_another_did() {
     local start
     mount_other
     load key,f:c a,1 z,2
+    start=$(position)
     mkdir "$T/.snapshots/s"
     widefs update "$T" f:c=0 >/dev/null
     assert_matches "$(widefs log "$OTHER_T" --limit 1)" '3 rows changed$'
