@@ -228,3 +228,31 @@ test_an_unmount_can_follow_a_truncation_at_once() {
         assert_content "$C" ''
     done
 }
+
+# The failed open leaves the daemon waiting for its retry, which it takes the next lookup to be.
+test_an_open_that_failed_leaves_no_cell_with_an_old_size() {
+    echo gone >"$R/f:gone"
+    echo 'a long value' >"$C"
+    python3 - "$T" >sizes <<'END'
+import contextlib, os, subprocess, sys
+
+os.chdir(sys.argv[1])
+
+
+def mutate(change: str) -> None:
+    subprocess.run(["tee", ".mutate"], input=f'{{"key":"r",{change}}}\n', text=True, check=True,
+                   stdout=subprocess.DEVNULL)
+
+
+os.stat("r/f:gone")
+mutate('"delete":["f:gone"]')
+with contextlib.suppress(FileNotFoundError):
+    os.open("r/f:gone", os.O_RDWR)
+with contextlib.suppress(FileExistsError):
+    os.open("r/f:c", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+mutate('"put":{"f:c":"1"}')
+subprocess.run(["stat", "-c", "%s", "r/f:c"], check=True)
+print(os.stat("r/f:c").st_size)
+END
+    assert_lines sizes 2 2
+}

@@ -127,7 +127,7 @@ static bool kernel_has_current_size(const CellNode *cell) {
 /* Chooses the node for a lookup that is not a retry, so that no open flags are known. */
 static Node *choose_for_anyone(CellNode *primary) {
     CellNode *shared = find_shared_pages(primary);
-    if (shared != NULL) {
+    if (shared != NULL && shared->handles[ROLE_WRITER] > 0) {
         return node_hold(&shared->node);
     }
     FOR_EACH_NODE(cell, primary) {

@@ -126,10 +126,20 @@ void cell_invalidate_writers(Filesystem *fs, CellNode *cell) {
     }
 }
 
+/* A node that is reserved for a writer has nobody to keep a value for, and others may share it. */
+static bool serves_readers(const CellNode *cell) {
+    FOR_EACH_HANDLE(handle, cell_state(cell)) {
+        if (cell_of_handle(handle) == cell && flags_only_read(handle->flags)) {
+            return cell_keeps_value(cell);
+        }
+    }
+    return false;
+}
+
 void cell_freeze_readers(Filesystem *fs, CellNode *cell) {
     const OpenCell *open = cell_state(cell);
     FOR_EACH_NODE(node, cell) {
-        if (cell_keeps_value(node) && node->frozen == NULL) {
+        if (serves_readers(node) && node->frozen == NULL) {
             node->frozen = g_new0(FrozenValue, 1);
             node->frozen->facts = open->facts;
             content_share(&node->frozen->value, &open->value);
