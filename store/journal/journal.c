@@ -81,7 +81,7 @@ JournalStatus journal_status(Table *table) {
     status.earliest = state.floor;
     status.newest = journal_newest(table);
     status.bytes = state.bytes;
-    g_autoptr(EngineScan) scan = entry_records_scan(table, state.measured, status.newest, false);
+    g_autoptr(EngineScan) scan = entry_records_scan(table, state.measured, POSITION_LIMIT, false);
     StoredEntry entry;
     while (entry_records_next(table->txn, scan, &entry)) {
         status.bytes += entry.bytes;
