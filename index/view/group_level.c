@@ -251,21 +251,22 @@ View *group_enter(Table *table, View *view, Bytes name) {
     if (!value_name_parse(&named, name)) {
         return NULL;
     }
-    g_autoptr(KeySet) last = set_cache_get(cache_of(table), view->group_cache->set);
+    g_autoptr(KeySet) set = set_cache_get(cache_of(table), view->group_cache->set);
     ListedValue listed = {0};
-    bool was_listed = find_listed(last, name, &listed);
-    bool is_current = last != NULL && moment_holds(&last->moment, table);
+    bool is_listed = find_listed(set, name, &listed);
+    bool is_current = set != NULL && moment_holds(&set->moment, table);
+    bool goes_by_row = !is_current && (is_listed || !named.is_cut) && keeps_all_lines(view);
+    if (!is_current && !goes_by_row) {
+        key_set_unref(set);
+        set = get_set(table, view);
+        is_listed = find_listed(set, name, &listed);
+    }
     ExprValue value = {!named.is_none, named.is_cut ? listed.whole_value : named.text};
-    if (!is_current && (was_listed || !named.is_cut) && keeps_all_lines(view)) {
-        if (was_listed && listed.witness.size == 0) {
-            miss_witness(table, view, last);
-        }
-        return enter_by_row(table, view, &value, listed.witness);
+    if (!goes_by_row) {
+        return is_listed ? view_narrow_to_value(table, view, &value) : NULL;
     }
-    g_autoptr(KeySet) set = get_set(table, view);
-    if (!find_listed(set, name, &listed)) {
-        return NULL;
+    if (is_listed && listed.witness.size == 0) {
+        miss_witness(table, view, set);
     }
-    value.line = named.is_cut ? listed.whole_value : named.text;
-    return view_narrow_to_value(table, view, &value);
+    return enter_by_row(table, view, &value, listed.witness);
 }
